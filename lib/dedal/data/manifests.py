@@ -1,0 +1,69 @@
+"""Finding a data set in the data folder, or downloading it, as its manifest says."""
+
+import os
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import pooch
+
+from dedal.errors import DedalError, first_line
+from dedal.files import cache_folder, sha256
+
+MANIFESTS = Path(__file__).resolve().parents[3] / "data_manifests"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    description: str
+    source: str
+    licence: str
+    status: Literal["verified", "unverified", "derived"]
+    files: dict[str, dict[str, str]]  # by role: path, and url and sha256 where they are known
+    derivation: str = ""
+
+
+@cache
+def manifest(name: str) -> Manifest:
+    path = MANIFESTS / f"{name}.toml"
+    if not path.exists():
+        raise DedalError(f"{path}: no such manifest; data sets need the project installed from a clone")
+    return Manifest(**tomllib.loads(path.read_text(encoding="utf-8")))
+
+
+def _places(name: str, role: str) -> list[Path]:
+    data = os.environ.get("DEDAL_DATA")
+    if data and not Path(data).expanduser().is_dir():
+        raise DedalError(f"DEDAL_DATA is {data}, which is not a folder")
+    roots = [*([Path(data).expanduser()] if data else []), MANIFESTS, cache_folder() / "data"]
+    return [root / manifest(name).files[role]["path"] for root in roots]
+
+
+def present(name: str) -> bool:
+    return all(any(path.exists() for path in _places(name, role)) for role in manifest(name).files)
+
+
+def locate(name: str, role: str) -> Path:
+    """A data set's file, checked against its checksum. Downloads go to the cache, never to DEDAL_DATA."""
+    entry = manifest(name).files[role]
+    places = _places(name, role)
+    path = next((path for path in places if path.exists()), places[-1])
+    if path.exists():
+        if "sha256" in entry and sha256(path) != entry["sha256"]:
+            raise DedalError(f"{path}: its checksum is not the one in data_manifests/{name}.toml")
+        return path
+    if "url" not in entry:
+        raise DedalError(
+            f"{entry['path']} is not in the folder that DEDAL_DATA names, and has no download; "
+            f"data_manifests/{name}.toml says how it is made"
+        )
+    try:
+        pooch.retrieve(entry["url"], entry.get("sha256"), path.name, path.parent, progressbar=True)
+    except (OSError, ValueError) as error:
+        raise DedalError(
+            f"{entry['url']}: the download failed ({first_line(error)}); "
+            f"save it as {entry['path']} in the folder that DEDAL_DATA names"
+        ) from error
+    return path

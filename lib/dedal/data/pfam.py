@@ -1,0 +1,42 @@
+"""Pfam families: the derived set with its proteins, the bundled sample, or Pfam's own seed file."""
+
+import re
+from collections.abc import Iterator
+
+from dedal.data.families import Family, read_stockholm
+from dedal.data.manifests import locate, manifest, present
+from dedal.errors import DedalError
+from dedal.fasta import entries
+from dedal.files import read_lines
+
+SOURCES = ("pfam_derived", "pfam_seed", "sample")
+
+
+def choose_source(source: str) -> str:
+    """For "auto", the derived families if they are in the data folder, and otherwise the seed file."""
+    if source == "auto":
+        return "pfam_derived" if present("pfam_derived") else "pfam_seed"
+    if source not in SOURCES:
+        raise DedalError(f"families must be auto or one of {', '.join(SOURCES)}, not {source!r}")
+    return source
+
+
+def families(source: str) -> Iterator[Family]:
+    return read_stockholm(locate(source, "families"))
+
+
+def proteins(source: str) -> dict[str, str]:
+    """The proteins that hold the domains; none, for the seed file."""
+    if "proteins" not in manifest(source).files:
+        return {}
+    path = locate(source, "proteins")
+    return {header.split()[0]: text for header, text in entries(read_lines(path), str(path))}
+
+
+def flanks(member: str, parents: dict[str, str], length: int) -> tuple[str, str]:
+    """Up to `length` residues on each side of the domain named ACCESSION/start-end."""
+    place = re.fullmatch(r"(.+)/(\d+)-(\d+)", member)
+    if not place or place[1] not in parents:
+        return "", ""
+    protein, start, end = parents[place[1]], int(place[2]) - 1, int(place[3])
+    return protein[max(start - length, 0) : start], protein[end : end + length]

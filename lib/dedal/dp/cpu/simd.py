@@ -1,0 +1,274 @@
+"""Vectors of 16 floats for Numba, which cannot vectorize a recurrence by itself.
+
+These are plain LLVM vectors, so they compile for any processor: one AVX-512 register, two AVX2, four NEON.
+"""
+
+import math
+import operator
+import platform
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, overload, overload_method, register_model
+
+LANES = 16
+Floats = Any  # these three exist only in compiled code
+Mask = Any
+Pointer = Any
+
+# Kernels allocate nothing, so they go without reference counts, which would cost more than a short row.
+OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+inline = numba.njit(no_cpython_wrapper=True, **OPTIONS)
+
+_Class = TypeVar("_Class", bound=type)
+_METHODS: dict[str, dict[type, Callable[..., Any]]] = {}
+
+
+def compiled_methods(cls: _Class) -> _Class:
+    """Lets compiled code call a NamedTuple's methods; they are resolved and inlined at compile time."""
+    for name, method in vars(cls).items():
+        if callable(method) and not name.startswith("_"):
+            if name not in _METHODS:
+                _METHODS[name] = {}
+                _register(name, method)
+            _METHODS[name][cls] = method
+    return cls
+
+
+def _register(name: str, prototype: Callable[..., Any]) -> None:
+    @overload_method(types.BaseNamedTuple, name, jit_options=OPTIONS, strict=False)
+    @wraps(prototype)
+    def resolve(self: Any, *args: Any) -> Any:
+        return _METHODS[name].get(self.instance_class)
+
+
+class _Vector(types.Type):
+    def __init__(self, bits: int):
+        self.bits = bits
+        super().__init__(f"Vector{bits}")
+
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLOATS, _INTS, _MASK = (ir.VectorType(element, LANES) for element in (_FLOAT, _INT, ir.IntType(1)))
+_floats, _mask = _Vector(32), _Vector(1)
+_float_pointer = types.CPointer(types.float32)
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector):
+        super().__init__(manager, vector, _MASK if vector.bits == 1 else _FLOATS)
+
+
+def _primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Makes a function that builds LLVM instructions callable from compiled code."""
+
+    def decorate(build: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            value = build(builder, *arguments)
+            return context.get_dummy_value() if value is None else value
+
+        typed = result(*parameters), generate
+        typers = (
+            lambda context: typed,
+            lambda context, a: typed,
+            lambda context, a, b: typed,
+            lambda context, a, b, c: typed,
+            lambda context, a, b, c, d: typed,
+        )
+        return intrinsic(typers[len(parameters)])
+
+    return decorate
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    vector = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, _INT(0))
+    return builder.shuffle_vector(vector, vector, _INTS(0))
+
+
+def _operator(python: Any, result: Any, operand: Any, build: Callable[..., Any]) -> None:
+    primitive = _primitive(result, operand, operand)(build)
+
+    @overload(python, jit_options=OPTIONS)
+    def resolve(a, b):  # type: ignore[no-untyped-def]  # Numba compares this signature with the next
+        return (lambda a, b: primitive(a, b)) if a == b == operand else None
+
+
+_operator(operator.add, _floats, _floats, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_operator(operator.sub, _floats, _floats, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
+_operator(operator.mul, _floats, _floats, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_operator(operator.truediv, _floats, _floats, lambda builder, a, b: builder.fdiv(a, b))
+_operator(operator.ge, _mask, _floats, lambda builder, a, b: builder.fcmp_ordered(">=", a, b))
+_operator(operator.lt, _mask, _floats, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+_operator(operator.and_, _mask, _mask, lambda builder, a, b: builder.and_(a, b))
+
+splat = _primitive(_floats, types.float32)(_splat)
+first_lane = _primitive(types.float32, _floats)(lambda builder, a: builder.extract_element(a, _INT(0)))
+select = _primitive(_floats, _mask, _floats, _floats)(lambda builder, m, a, b: builder.select(m, a, b))
+bits = _primitive(types.uint16, _mask)(lambda builder, mask: builder.bitcast(mask, ir.IntType(LANES)))
+negate = _primitive(_floats, _floats)(lambda builder, a: builder.fneg(a))
+nearest = _primitive(_floats, _floats)(lambda builder, a: _call(builder, "llvm.rint.v16f32", _FLOATS, a))
+
+
+@_primitive(_floats, _floats, _floats)
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _shuffle(lanes: list[int]) -> Any:
+    """Picks from the 32 lanes of two vectors."""
+    return _primitive(_floats, _floats, _floats)(lambda builder, a, b: builder.shuffle_vector(a, b, _INTS(lanes)))
+
+
+# after_k(before, vector) moves `vector` up by k lanes, and brings in the last k of `before`.
+after_1, after_2, after_4, after_8 = (_shuffle([LANES - k + n for n in range(LANES)]) for k in (1, 2, 4, 8))
+# before_k(vector, after) moves `vector` down by k lanes, and brings in the first k of `after`.
+before_1, before_2, before_4, before_8 = (_shuffle([k + n for n in range(LANES)]) for k in (1, 2, 4, 8))
+spread_last, spread_first = _shuffle([LANES - 1] * LANES), _shuffle([0] * LANES)
+
+
+@intrinsic
+def address(context: Any, array: Any, index: Any) -> Any:
+    """A pointer to array[index], for a full tuple of indices. Nothing is checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = zip(cgutils.unpack_tuple(builder, arguments[1]), index, strict=True)
+        indices = [context.cast(builder, value, kind, types.intp) for value, kind in values]
+        view = context.make_array(array)(context, builder, arguments[0])
+        return cgutils.get_item_pointer(context, builder, array, view, indices)
+
+    return types.CPointer(array.dtype)(array, index), generate
+
+
+def _vector_at(builder: Any, pointer: Any, offset: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [offset]), _FLOATS.as_pointer())
+
+
+def _first_lanes(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", _INTS(list(range(LANES))), _splat(builder, builder.trunc(count, _INT)))
+
+
+@_primitive(_floats, _float_pointer, types.intp)
+def load(builder: Any, pointer: Any, offset: Any) -> Any:
+    return builder.load(_vector_at(builder, pointer, offset), align=4, typ=_FLOATS)
+
+
+@_primitive(types.none, _float_pointer, types.intp, _floats)
+def store(builder: Any, pointer: Any, offset: Any, value: Any) -> None:
+    builder.store(value, _vector_at(builder, pointer, offset), align=4)
+
+
+@_primitive(_floats, _float_pointer, types.intp, types.intp, _floats)
+def _load_masked(builder: Any, pointer: Any, offset: Any, count: Any, fill: Any) -> Any:
+    where, mask = _vector_at(builder, pointer, offset), _first_lanes(builder, count)
+    return _call(builder, "llvm.masked.load.v16f32.p0", _FLOATS, where, _INT(4), mask, fill)
+
+
+@_primitive(types.none, _float_pointer, types.intp, types.intp, _floats)
+def _store_masked(builder: Any, pointer: Any, offset: Any, count: Any, value: Any) -> None:
+    where, mask = _vector_at(builder, pointer, offset), _first_lanes(builder, count)
+    _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), value, where, _INT(4), mask)
+
+
+@inline
+def load_until(pointer: Pointer, offset: int, end: int, fill: float) -> Floats:
+    """Lanes from `end` on are `fill`, and their memory is not touched."""
+    if offset + LANES <= end:
+        return load(pointer, offset)
+    return _load_masked(pointer, offset, end - offset, splat(fill))
+
+
+@inline
+def store_until(pointer: Pointer, offset: int, end: int, value: Floats) -> None:
+    if offset + LANES <= end:
+        store(pointer, offset, value)
+    else:
+        _store_masked(pointer, offset, end - offset, value)
+
+
+def _has_avx512() -> bool:
+    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
+@_primitive(_floats, _floats, _floats)
+def ldexp(builder: Any, value: Any, exponent: Any) -> Any:
+    """value * 2 ** exponent, for a whole exponent under 128. It may be as negative as it likes."""
+    if _has_avx512():
+        everywhere, as_set = ir.IntType(LANES)(-1), _INT(4)
+        return _call(builder, "llvm.x86.avx512.mask.scalef.ps.512", _FLOATS, value, exponent, value, everywhere, as_set)
+    floor = _FLOATS(-127.0)
+    whole = builder.fptosi(builder.select(builder.fcmp_ordered(">", exponent, floor), exponent, floor), _INTS)
+    return builder.fmul(value, builder.bitcast(builder.shl(builder.add(whole, _INTS(127)), _INTS(23)), _FLOATS))
+
+
+@_primitive(_floats, _floats)
+def exponent_of(builder: Any, positive: Any) -> Any:
+    biased = builder.lshr(builder.bitcast(positive, _INTS), _INTS(23))
+    return builder.sitofp(builder.sub(biased, _INTS(127)), _FLOATS)
+
+
+@_primitive(_floats, _floats)
+def mantissa_of(builder: Any, positive: Any) -> Any:
+    fraction = builder.and_(builder.bitcast(positive, _INTS), _INTS(0x007FFFFF))
+    return builder.bitcast(builder.or_(fraction, _INTS(0x3F800000)), _FLOATS)
+
+
+@inline
+def split_exp2(x: Floats) -> tuple[Floats, Floats]:
+    """2 ** x as a factor near 1 and a whole exponent, for finite x."""
+    whole = nearest(x)
+    f = x - whole
+    # A polynomial fit of 2 ** f on [-1/2, 1/2] that is exact at 0, with a relative error under 2e-7.
+    p = splat(0.00132647423) * f + splat(0.00967151798)
+    p = p * f + splat(0.0555073376)
+    p = p * f + splat(0.24022242)
+    p = p * f + splat(0.693146978)
+    return p * f + splat(1.0), whole
+
+
+@inline
+def softplus(x: Floats) -> Floats:
+    factor, whole = split_exp2(maximum(splat(-200.0), maximum(x, negate(x)) * splat(-1 / math.log(2))))
+    t = ldexp(factor, whole)
+    # A polynomial fit of log(1 + t) on [0, 1], with an error under 3e-7.
+    p = splat(0.0107642114) * t + splat(-0.0551442379)
+    p = p * t + splat(0.134673349)
+    p = p * t + splat(-0.2258973)
+    p = p * t + splat(0.328241989)
+    p = p * t + splat(-0.499471755)
+    p = p * t + splat(0.999981137)
+    return p * t + maximum(splat(0.0), x)
+
+
+@_primitive(types.uint32, types.uint32, types.uint32)
+def _swap_float_mode(builder: Any, keep: Any, add: Any) -> Any:
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return _INT(0)
+    slot = cgutils.alloca_once(builder, _INT)
+    _call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), builder.bitcast(slot, cgutils.voidptr_t))
+    before = builder.load(slot)
+    builder.store(builder.or_(builder.and_(before, keep), add), slot)
+    _call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), builder.bitcast(slot, cgutils.voidptr_t))
+    return before
+
+
+@inline
+def flush_denormals() -> int:
+    """On x86 they are a hundred times slower. Returns the thread's mode, for `restore_float_mode`."""
+    return _swap_float_mode(0xFFFFFFFF, 0x8040)
+
+
+@inline
+def restore_float_mode(mode: int) -> None:
+    _swap_float_mode(0, mode)

@@ -1,0 +1,113 @@
+"""The ways to give a batch of n x m matrices. All but `Dense` take memory linear in n and m.
+
+Each form can give some of its cells (`at`, for [batch, k] indices) or all of them (`dense`).
+"""
+
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import register_dataclass
+
+Array = Any  # NumPy's or JAX's
+
+
+def namespace(tree: Any) -> ModuleType:
+    """NumPy if there is no JAX array in `tree`. Then nothing is compiled for its shapes."""
+    return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(tree)) else np
+
+
+def pick(array: Array, *indices: Array) -> Array:
+    """array[b, indices[0][b, k], ...] for every b and k."""
+    return namespace((array, indices)).asarray(array)[np.arange(len(array))[:, None], *indices]
+
+
+@register_dataclass
+@dataclass(frozen=True)
+class Dense:
+    values: Array  # [batch, n, m]
+
+    def at(self, i: Array, j: Array) -> Array:
+        return pick(self.values, i, j)
+
+    def dense(self) -> Array:
+        return self.values
+
+
+@register_dataclass
+@dataclass(frozen=True)
+class Constant:
+    value: Array  # [batch]
+
+    def at(self, i: Array, j: Array) -> Array:
+        return namespace((self, i, j)).broadcast_to(self.value[:, None], np.broadcast_shapes(i.shape, j.shape))
+
+    def dense(self) -> Array:
+        return self.value[:, None, None]
+
+
+@register_dataclass
+@dataclass(frozen=True)
+class LowRank:
+    """x[i] . y[j], through a softplus if asked, as gap penalties are. A bias is one more factor."""
+
+    x: Array  # [batch, n, rank]
+    y: Array  # [batch, m, rank]
+    softplus: bool = field(default=False, metadata={"static": True})
+
+    def at(self, i: Array, j: Array) -> Array:
+        return self._finish((pick(self.x, i) * pick(self.y, j)).sum(-1))
+
+    def dense(self) -> Array:
+        return self._finish(self.x @ self.y.swapaxes(-1, -2))
+
+    def _finish(self, products: Array) -> Array:
+        return namespace(products).logaddexp(products, 0) if self.softplus else products
+
+
+@register_dataclass
+@dataclass(frozen=True)
+class Lookup:
+    """matrix[x[i], y[j]]: a fixed substitution matrix, and two sequences of integer codes."""
+
+    matrix: Array  # [letters, letters], or one for each pair
+    x: Array  # [batch, n]
+    y: Array  # [batch, m]
+
+    def at(self, i: Array, j: Array) -> Array:
+        return self._entries(pick(self.x, i), pick(self.y, j))
+
+    def dense(self) -> Array:
+        return self._entries(self.x[:, :, None], self.y[:, None, :])
+
+    def _entries(self, x: Array, y: Array) -> Array:
+        xp, (rows, columns) = namespace((self, x, y)), self.matrix.shape[-2:]
+        matrices = xp.broadcast_to(self.matrix, (len(x), rows, columns))
+        pair = np.arange(len(x)).reshape(-1, *[1] * (x.ndim - 1))
+        known = (x >= 0) & (x < rows) & (y >= 0) & (y < columns)
+        return xp.where(known, matrices[pair, x % rows, y % columns], np.nan)
+
+
+@register_dataclass
+@dataclass(frozen=True)
+class Overhangs:
+    """The score for leaving residues of both sequences outside the pairs: x[i] + y[j], or the better one."""
+
+    x: Array  # [batch, n]
+    y: Array  # [batch, m]
+    best_only: bool = field(metadata={"static": True})
+
+    def at(self, i: Array, j: Array) -> Array:
+        return self._join(pick(self.x, i), pick(self.y, j))
+
+    def dense(self) -> Array:
+        return self._join(self.x[:, :, None], self.y[:, None, :])
+
+    def _join(self, x: Array, y: Array) -> Array:
+        return namespace((x, y)).where(x >= y, x, y) if self.best_only else x + y
+
+
+Form = Dense | Constant | LowRank | Lookup | Overhangs

@@ -1,0 +1,56 @@
+"""The paper's three alignment losses, for each pair. `partners` is the reference path."""
+
+from typing import Any
+
+import jax
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from dedal.dp.api import Gaps, Lengths, Matrices, path_score, score
+from dedal.dp.forms import Lookup, LowRank
+from dedal.dp.problem import Mode
+
+Partners = Int[ArrayLike, "batch n"]
+
+
+def crf_loss(
+    partners: Partners,
+    S: Matrices,
+    O: Gaps,
+    E: Gaps | None = None,
+    lengths: Lengths = None,
+    tau: float | Array = 1.0,
+    *,
+    mode: Mode = "local",
+    **options: Any,
+) -> Float[Array, " batch"]:
+    """tau times the reference's negative log-likelihood."""
+    return score(S, O, E, lengths, tau, mode=mode, **options) - path_score(partners, S, O, E, lengths, mode=mode)
+
+
+def perceptron_loss(
+    partners: Partners, S: Matrices, O: Gaps, E: Gaps | None = None, lengths: Lengths = None, **options: Any
+) -> Float[Array, " batch"]:
+    """How far the best path outscores the reference."""
+    return crf_loss(partners, S, O, E, lengths, 0.0, **options)
+
+
+def fenchel_young_loss(
+    key: PRNGKeyArray,
+    partners: Partners,
+    S: Matrices,
+    O: Gaps,
+    E: Gaps | None = None,
+    lengths: Lengths = None,
+    tau: float | Array = 0.1,
+    **options: Any,
+) -> Float[Array, " batch"]:
+    """The perceptron loss after adding tau times Gaussian noise to every cell: one draw of an unbiased estimate."""
+    if not isinstance(tau, jax.core.Tracer) and not tau >= 0:
+        raise ValueError(f"tau must be zero or positive, not {tau}")
+    path_score(partners, S, O, E, lengths)  # checks the shapes, before the noise broadcasts them
+    S, O, E = (form.dense() if isinstance(form, LowRank | Lookup) else form for form in (S, O, E))
+    noise = tau * jax.random.normal(key, (2 if E is None else 3, *jax.numpy.shape(S)))
+    # Linear gaps are one parameter, so they get one draw.
+    return perceptron_loss(
+        partners, S + noise[0], O + noise[1], None if E is None else E + noise[2], lengths, **options
+    )

@@ -1,0 +1,69 @@
+"""Which pairs to align. Everything is checked here, before any slow work begins."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from dedal.errors import DedalError
+from dedal.fasta import parse_fasta
+from dedal.sequences import Record, check_pair_size, clean
+
+Protein = Any  # a string, a string with one FASTA record, an (id, sequence) pair, or Biopython's Seq or SeqRecord
+
+
+def as_record(protein: Protein, default_id: str) -> Record:
+    if hasattr(protein, "seq"):
+        protein = protein.id, protein.seq
+    name, text = protein if isinstance(protein, tuple) else (default_id, protein)
+    if not isinstance(text, str) and not hasattr(text, "translate"):
+        raise DedalError(f"{name}: expected a sequence, not {type(text).__name__}; read files with read_fasta")
+    text = text.decode("ascii", "replace") if isinstance(text, bytes) else str(text)
+    if text.lstrip().startswith(">"):
+        first, *others = parse_fasta(text.splitlines(), name)
+        if others:
+            raise DedalError(f"{name}: expected one record, not {len(others) + 1}")
+        return first
+    return Record(str(name), clean(text, name))
+
+
+def as_records(proteins: Iterable[Protein] | str, role: str) -> list[Record]:
+    if isinstance(proteins, str) and proteins.lstrip().startswith(">"):
+        return parse_fasta(proteins.splitlines(), role)
+    # One protein is iterable too, and would be read as many of one residue.
+    if isinstance(proteins, Record) or hasattr(proteins, "translate"):
+        proteins = [proteins]
+    return [as_record(protein, f"{role}{k}") for k, protein in enumerate(proteins, 1)]
+
+
+@dataclass(frozen=True)
+class Job:
+    queries: list[Record]
+    targets: list[Record]
+    paired: bool
+
+    def __post_init__(self) -> None:
+        if self.paired:
+            if len(self.queries) != len(self.targets):
+                raise DedalError(
+                    f"pairing needs as many queries as targets, not {len(self.queries)} and {len(self.targets)}"
+                )
+            for pair in self:
+                check_pair_size(*pair)
+        elif len(self):
+            check_pair_size(*(max(side, key=lambda r: len(r.sequence)) for side in (self.queries, self.targets)))
+
+    def __len__(self) -> int:
+        return len(self.queries) * (1 if self.paired else len(self.targets))
+
+    def __iter__(self) -> Iterator[tuple[Record, Record]]:
+        return zip(self.queries, self.targets, strict=True) if self.paired else product(self.queries, self.targets)
+
+    def uses(self) -> Counter[str]:
+        """How many times each sequence comes up."""
+        uses: Counter[str] = Counter()
+        for side, other in (self.queries, self.targets), (self.targets, self.queries):
+            for record in side:
+                uses[record.sequence] += 1 if self.paired else len(other)
+        return uses

@@ -1,0 +1,1 @@
+"""The Haiku model and its weights."""

@@ -1,0 +1,85 @@
+"""A trained model on disk: a folder with one file, which holds its weights and its configuration."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from dedal.errors import DedalError, first_line
+from dedal.files import atomic
+from dedal.model.config import ModelConfig
+
+FORMAT = 1
+FILE = "weights.safetensors"
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    config: ModelConfig
+    params: dict[str, Any]  # Haiku's, under "head", and under "encoder" unless that is pretrained
+
+    @cached_property
+    def id(self) -> str:
+        """Changes with any weight or setting."""
+        return _id(asdict(self.config), self._tensors())
+
+    @property
+    def classifier(self) -> np.ndarray:
+        return np.asarray(self.params["head"]["~"]["classifier"])
+
+    def with_classifier(self, coefficients: Any) -> "Model":
+        head = {**self.params["head"], "~": {"classifier": np.asarray(coefficients, np.float32)}}
+        return replace(self, params={**self.params, "head": head})
+
+    def save(self, folder: Path) -> None:
+        config, tensors = asdict(self.config), self._tensors()
+        about = {"format": FORMAT, "id": _id(config, tensors), "config": config}
+        with atomic(folder / FILE) as partial:
+            save_file(tensors, partial, {"dedal": json.dumps(about)})
+
+    def _tensors(self) -> dict[str, np.ndarray]:
+        return {
+            f"{part}:{module}:{name}": np.ascontiguousarray(tensor, np.float32)
+            for part, modules in self.params.items()
+            for module, tensors in modules.items()
+            for name, tensor in tensors.items()
+        }
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{FILE}"))
+
+
+def load(folder: Path) -> Model:
+    path = folder / FILE
+    params: dict[str, Any] = {}
+    try:
+        with safe_open(path, "np") as file:
+            about = json.loads(file.metadata()["dedal"])
+            for key in file.keys():  # noqa: SIM118 (not a dict)
+                part, module, name = key.split(":")
+                params.setdefault(part, {}).setdefault(module, {})[name] = file.get_tensor(key)
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise DedalError(f"{path}: not a dedal checkpoint ({first_line(error)})") from error
+    if about["format"] > FORMAT:
+        raise DedalError(f"{path}: checkpoint format {about['format']} needs a newer dedal-workbook")
+    model = Model(ModelConfig.from_dict(about["config"]), params)
+    if _id(about["config"], model._tensors()) != about["id"]:
+        raise DedalError(f"{path}: damaged; its contents do not match its id")
+    # The stored id stands, whatever settings later releases add to the configuration.
+    vars(model)["id"] = about["id"]
+    return model
+
+
+def _id(config: dict[str, Any], tensors: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(name.encode() + tensor.tobytes())
+    return digest.hexdigest()[:12]

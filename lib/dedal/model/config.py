@@ -1,0 +1,69 @@
+"""What a model is made of. These are stored in every checkpoint."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    """The defaults are the paper's transformer."""
+
+    layers: int = 6
+    heads: int = 12
+    width: int = 768
+    dropout: float = 0.1
+    positions: Literal["sinusoidal", "rotary"] = "sinusoidal"
+    vocabulary: Literal["dedal", "esm"] = "dedal"
+    window: int = 511  # the most residues that it reads at once
+    pretrained: str | None = None  # a Hugging Face repository; its weights are frozen and not stored
+    sha256: str | None = None  # of that repository's model.safetensors
+
+
+@dataclass(frozen=True)
+class HeadConfig:
+    """The defaults are the paper's: full-rank forms straight on the encoder's output."""
+
+    taps: tuple[int, ...] = (6,)  # the encoder layers that it reads, counted from 1
+    width: int | None = None  # of a convolutional trunk between the encoder and the forms
+    blocks: int = 0
+    dropout: float = 0.0
+    substitution_rank: int = 768
+    gap_rank: int = 768
+    biases: tuple[float, float, float] = (0.0, 11.0, 0.0)  # where those of S, O and E start
+    gain: float = 1.0  # how large the forms start
+    residue_term: bool = False  # add a learned, gated substitution matrix to S
+    separate_homology: bool = False  # score homology by its own S, O and E, with low complexity masked
+    homology_tau: float = 0.0
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Expected-accuracy decoding; see `dedal.dp.decode`."""
+
+    tau: float = 1.0
+    threshold: float = 0.25
+    gap_cost: float = 0.0
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    encoder: EncoderConfig = EncoderConfig()
+    head: HeadConfig = HeadConfig()
+    decoding: Decoding = Decoding()
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "ModelConfig":
+        head = {k: tuple(v) if isinstance(v, list) else v for k, v in fields["head"].items()}
+        return cls(EncoderConfig(**fields["encoder"]), HeadConfig(**head), Decoding(**fields["decoding"]))
+
+
+def _esm2(name: str, layers: int, width: int, sha256: str) -> EncoderConfig:
+    return EncoderConfig(layers, 20, width, 0.0, "rotary", "esm", 1022, f"facebook/{name}", sha256)
+
+
+ESM2_8M = _esm2(
+    "esm2_t6_8M_UR50D", 6, 320, "24c5fa474c48f3b754b86efe752d5f189d2bcd88190fa2270fc92b2ef3034189"
+)
+ESM2_35M = _esm2(
+    "esm2_t12_35M_UR50D", 12, 480, "e35647818e0e064351d4531ed480d225a002567b4b2b93ad3a9246d753150fc0"
+)

@@ -1,0 +1,95 @@
+"""The pre-norm transformer that is the paper's encoder or ESM-2, by configuration."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import haiku as hk
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from dedal.model.config import EncoderConfig
+from dedal.model.vocabulary import VOCABULARIES
+
+States = Float[Array, "batch tokens width"]
+Tokens = Int[Array, "batch tokens"]
+
+
+def encode(config: EncoderConfig, tokens: Tokens, taps: tuple[int, ...], training: bool = False) -> list[States]:
+    """The outputs of the layers in `taps`. The last layer's has been through the final normalization."""
+    rate = config.dropout if training else 0.0
+
+    def run(stage: Callable[..., States], name: str, *inputs: Array) -> States:
+        init, apply = _compiled(stage, config, rate)
+        key = hk.next_rng_key() if rate or hk.running_init() else None
+        return apply(hk.lift(init, name=name)(key, *inputs), key, *inputs)
+
+    states = [run(_embed, "input", tokens)]
+    for layer in range(max(taps)):
+        states.append(run(_layer, f"layer_{layer}", states[-1], tokens))
+    if max(taps) == config.layers:
+        states[-1] = run(_normalize, "output", states[-1])
+    return [states[tap] for tap in taps]
+
+
+@cache
+def _compiled(stage: Callable[..., States], config: EncoderConfig, rate: float) -> tuple[Any, Any]:
+    # All layers share one compiled function, so outside jit a new length compiles one layer, not twelve.
+    init, apply = hk.transform(partial(stage, config, rate))
+    return init, jax.jit(apply)
+
+
+def _embed(config: EncoderConfig, rate: float, tokens: Tokens) -> States:
+    vocabulary = VOCABULARIES[config.vocabulary]
+    table = hk.Embed(len(vocabulary.tokens), config.width, w_init=hk.initializers.RandomNormal())
+    x = table(jnp.maximum(tokens, 0)) * vocabulary.scale
+    if config.positions == "sinusoidal":
+        angles = _angles(tokens.shape[1], config.width)
+        x += jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1).reshape(len(angles), -1)
+    return x
+
+
+def _layer(config: EncoderConfig, rate: float, x: States, tokens: Tokens) -> States:
+    def dropout(x: Array) -> Array:
+        return hk.dropout(hk.next_rng_key(), rate, x) if rate else x
+
+    def heads(name: str) -> Float[Array, "batch heads tokens size"]:
+        return _linear(config.width, name)(normed).reshape(*x.shape[:2], config.heads, -1).swapaxes(1, 2)
+
+    normed = _layer_norm("attention_norm")(x)
+    query, key, value = heads("query"), heads("key"), heads("value")
+    if config.positions == "rotary":
+        query, key = _rotate(query), _rotate(key)
+    logits = (query * query.shape[-1] ** -0.5) @ key.swapaxes(-1, -2)
+    weights = jax.nn.softmax(logits + jnp.where(tokens < 0, -1e30, 0.0)[:, None, None, :])
+    attended = (dropout(weights) @ value).swapaxes(1, 2).reshape(x.shape)
+    x += dropout(_linear(config.width, "attention_out")(attended))
+
+    hidden = jax.nn.gelu(_linear(4 * config.width, "mlp_in")(_layer_norm("mlp_norm")(x)), approximate=False)
+    return x + dropout(_linear(config.width, "mlp_out")(dropout(hidden)))
+
+
+def _normalize(config: EncoderConfig, rate: float, x: States) -> States:
+    return _layer_norm("norm")(x)
+
+
+def _angles(length: int, size: int) -> Float[Array, "length half"]:
+    frequencies = 10_000.0 ** (-np.arange(0, size, 2) / size)
+    return jnp.asarray(np.arange(length)[:, None] * frequencies, jnp.float32)
+
+
+def _rotate(x: Float[Array, "... tokens size"]) -> Float[Array, "... tokens size"]:
+    angles = _angles(*x.shape[-2:])
+    cos, sin = jnp.cos(angles), jnp.sin(angles)
+    a, b = jnp.split(x, 2, axis=-1)
+    return jnp.concatenate([a * cos - b * sin, b * cos + a * sin], axis=-1)
+
+
+def _linear(size: int, name: str) -> hk.Linear:
+    return hk.Linear(size, w_init=hk.initializers.VarianceScaling(1.0, "fan_avg", "uniform"), name=name)
+
+
+def _layer_norm(name: str) -> hk.LayerNorm:
+    return hk.LayerNorm(-1, create_scale=True, create_offset=True, name=name)

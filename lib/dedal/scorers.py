@@ -1,0 +1,150 @@
+"""What turns sequences into S, O and E, and those into an alignment: a trained model or a fixed matrix."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any, NamedTuple
+
+import haiku as hk
+import jax
+import numpy as np
+from scoring_matrices import ScoringMatrix
+
+from dedal import dp
+from dedal.dp.problem import Mode
+from dedal.errors import DedalError
+from dedal.model import checkpoint, embedding, esm, head
+from dedal.sequences import STANDARD, letter_codes
+
+
+class Outcome(NamedTuple):
+    pairs: np.ndarray
+    confidence: np.ndarray
+    score: float
+    probability: float
+
+
+_head = jax.jit(hk.without_apply_rng(hk.transform(head.features)).apply, static_argnums=1)
+
+
+class LearnedScorer:
+    """`states` replaces the encoder, for sequences that are embedded already."""
+
+    def __init__(
+        self,
+        model: checkpoint.Model,
+        esm_folder: str | Path | None = None,
+        states: Callable[[str], np.ndarray] | None = None,
+    ):
+        self.model, self.id = model, model.id
+        self._params = jax.device_put(model.params)
+        config = model.config
+        if states is None:
+            encoder = self._params.get("encoder") or esm.load(config.encoder, esm_folder)
+            states = partial(embedding.embed, config.encoder, encoder, config.head.taps)
+        self._states = states
+
+    def embed(self, sequence: str) -> np.ndarray:
+        return self._features(sequence).embedding[0]
+
+    def prepare(self, sequence: str) -> dict[str, list[head.Factors]]:
+        return self._features(sequence).forms
+
+    def _features(self, sequence: str) -> Any:
+        length = len(sequence)
+        padded = 2 ** max(math.ceil(math.log2(length)), 7) if length <= 1024 else -(-length // 1024) * 1024
+        states = np.pad(np.asarray(self._states(sequence), np.float32), ((0, padded - length), (0, 0), (0, 0)))
+        features = _head(self._params["head"], self.model.config.head, states[None], head.Residues.of([sequence], padded))
+        return jax.tree.map(lambda a: np.array(np.asarray(a)[:, :length] if a.ndim == 3 else a), features)
+
+    def matrices(self, x: Any, y: Any, task: head.Task = "alignment") -> list[Any]:
+        return head.matrices(x[task], y[task])
+
+    def homology_score(self, x: Any, y: Any) -> float:
+        S, O, E = self.matrices(x, y, "homology")
+        return float(dp.score(S, O, E, tau=self.model.config.head.homology_tau, backend="cpu")[0])
+
+    def pairs(self, x: Any, y: Any, mode: Mode) -> tuple[np.ndarray, np.ndarray]:
+        """The aligned pairs, and the confidence of each."""
+        settings, (S, O, E) = self.model.config.decoding, self.matrices(x, y)
+        posteriors = dp.posteriors(S, O, E, tau=settings.tau, mode=mode, backend="cpu")
+        # Relative to the peak, because k equally good copies of a repeat each get 1/k of the probability.
+        peak = max(float(posteriors.max()), 0.05)
+        threshold, gap_cost = settings.threshold * peak, settings.gap_cost * peak
+        return _along(dp.decode(posteriors, threshold=threshold, gap_cost=gap_cost, backend="cpu"), posteriors)
+
+    def align(self, x: Any, y: Any, mode: Mode) -> Outcome:
+        score, cells = self.homology_score(x, y), math.prod(side["homology"][0].values.shape[1] for side in (x, y))
+        logit = float(head.homology_logit(self.model.classifier, score, math.log(cells)))
+        return Outcome(*self.pairs(x, y, mode), score, math.exp(-np.logaddexp(0, -logit)))
+
+
+class MatrixScorer:
+    """Classical Smith-Waterman. A gap of k residues costs gap_open + (k - 1) gap_extend."""
+
+    def __init__(self, name: str, gap_open: float | None = None, gap_extend: float | None = None):
+        source = ScoringMatrix.from_name(name)
+        # The paper's best setting for PFASUM; for the rest, the customary one of BLOSUM62.
+        defaults = (16.0, 2.0) if name.startswith("PFASUM") else (11.0, 1.0)
+        self.gaps = [d if given is None else float(given) for given, d in zip((gap_open, gap_extend), defaults, strict=True)]
+        if not all(0 <= gap < math.inf for gap in self.gaps):
+            raise DedalError(f"gap penalties are subtracted, so they must be 0 or more, not {self.gaps}")
+        self.id = f"{name}/{self.gaps[0]:g}/{self.gaps[1]:g}"
+        table = np.pad(np.array(source, np.float32), (0, 1))  # zeros, for a matrix without X
+        unknown = source.alphabet.find("X")
+        rows = [source.alphabet.index(a) if a in source.alphabet else unknown for a in ascii_uppercase]
+        self.matrix = table[np.ix_(rows, rows)]
+
+    @cached_property
+    def tau(self) -> float:
+        """The temperature at which the matrix is log-odds: 1 / lambda, at the composition that it implies."""
+        scores = self.matrix[np.ix_(letter_codes(STANDARD), letter_codes(STANDARD))].astype(float)
+        rates = np.linspace(0.05, 2, 391)
+        # At the true rate, the composition p with exp(rate * scores) p = 1 sums to one.
+        totals = np.array([np.linalg.pinv(np.exp(rate * scores)).sum() for rate in rates])
+        crossing = np.flatnonzero((totals[:-1] >= 1) & (totals[1:] < 1))
+        return float(1 / rates[crossing[-1]]) if len(crossing) else float(scores.diagonal().mean() / 2)
+
+    def embed(self, sequence: str) -> np.ndarray:
+        return np.eye(26, dtype=np.float32)[letter_codes(sequence)]
+
+    def prepare(self, sequence: str) -> np.ndarray:
+        return letter_codes(sequence)[None]
+
+    def matrices(self, x: Any, y: Any, task: head.Task = "alignment") -> list[Any]:
+        return [dp.Lookup(self.matrix, x, y), *self.gaps]
+
+    def align(self, x: Any, y: Any, mode: Mode) -> Outcome:
+        S, O, E = self.matrices(x, y)
+        scores, partners = dp.best_path(S, O, E, mode=mode, backend="cpu")
+        posteriors = dp.posteriors(S, O, E, tau=self.tau, mode=mode, backend="cpu")
+        return Outcome(*_along(partners, posteriors), float(scores[0]), math.nan)
+
+
+Scorer = LearnedScorer | MatrixScorer
+
+
+def _along(partners: Any, posteriors: Any) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.flatnonzero(partners[0] >= 0)
+    return np.stack([rows, partners[0, rows]], axis=1), np.clip(posteriors[0, rows, partners[0, rows]], 0, 1)
+
+
+def resolve(
+    model: str | Path, esm_folder: str | Path | None, gap_open: float | None, gap_extend: float | None
+) -> Scorer:
+    """A shipped model's name, a matrix's name, or a checkpoint folder, in that order."""
+    shipped = checkpoint.shipped_names()
+    if isinstance(model, str) and model.upper() in ScoringMatrix.BUILTIN_MATRICES:
+        if set(STANDARD) <= set(ScoringMatrix.from_name(model.upper()).alphabet):
+            return MatrixScorer(model.upper(), gap_open, gap_extend)
+    folder = checkpoint.SHIPPED / model if model in shipped else Path(model).expanduser()
+    if not folder.is_dir():
+        raise DedalError(
+            f"unknown model {str(model)!r}: give {', '.join(shipped)}, a checkpoint folder, "
+            "or a protein matrix such as BLOSUM62 or PFASUM60"
+        )
+    if (gap_open, gap_extend) != (None, None):
+        raise DedalError("gap penalties apply to a fixed matrix; a trained model predicts its own")
+    return LearnedScorer(checkpoint.load(folder), esm_folder)

@@ -1,0 +1,70 @@
+"""Protein sequences: what counts as one, and how long it may be."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from dedal.errors import DedalError
+
+STANDARD = "ACDEFGHIKLMNPQRSTVWY"
+MAX_LENGTH = 50_000
+MAX_CELLS = 200_000_000
+
+_IGNORED = re.compile(r"[\s.\-]+")
+_NOT_A_LETTER = re.compile(r"[^A-Za-z]")
+
+
+class Record(NamedTuple):
+    id: str
+    sequence: str
+
+
+def clean(text: str, where: str) -> str:
+    """Upper-case residues without spaces, gaps or a final stop. Errors begin with `where`."""
+    letters = _IGNORED.sub("", text).rstrip("*")
+    if not letters:
+        raise DedalError(f"{where}: the sequence is empty")
+    if bad := _NOT_A_LETTER.search(letters):
+        cause = "a stop (*) inside the sequence" if bad[0] == "*" else f"{bad[0]!r} is not an amino acid"
+        raise DedalError(f"{where}: {cause}, at residue {bad.start() + 1}")
+    sequence = letters.upper()
+    if _is_nucleic(sequence):
+        raise DedalError(f"{where}: this looks like DNA or RNA; translate it to protein first")
+    if len(sequence) > MAX_LENGTH:
+        raise DedalError(f"{where}: {len(sequence):,} residues is past the limit of {MAX_LENGTH:,}")
+    return sequence
+
+
+def _is_nucleic(sequence: str) -> bool:
+    # Every base is also an amino acid, so runs such as poly-A and very short peptides count as protein.
+    letters = set(sequence)
+    if len(sequence) < 8 or len(letters & set("ACGTU")) < 3 or not letters <= set("ACGTUNRYKMSWBDHVX"):
+        return False
+    return sum(map(sequence.count, "ACGTUN")) >= 0.9 * len(sequence)
+
+
+def check_pair_size(query: Record, target: Record) -> None:
+    n, m = len(query.sequence), len(target.sequence)
+    if n * m > MAX_CELLS:
+        raise DedalError(
+            f"{query.id!r} against {target.id!r}: {n:,} x {m:,} residues is past the limit of "
+            f"{MAX_CELLS:,} for the product of two lengths; align a part of one of them"
+        )
+
+
+def letter_codes(sequence: str) -> np.ndarray:
+    """A is 0 and Z is 25."""
+    return np.frombuffer(sequence.encode("ascii"), np.uint8) - np.uint8(ord("A"))
+
+
+def uninformative(sequence: str, window: int = 12, bits: float = 1.9) -> np.ndarray:
+    """True at X and throughout each window whose composition has an entropy under `bits`."""
+    codes = letter_codes(sequence)
+    masked = codes == ord("X") - ord("A")
+    if len(codes) >= window:
+        windows = np.lib.stride_tricks.sliding_window_view(codes, window)
+        counts = (windows[:, :, None] == windows[:, None, :]).sum(-1)
+        entropy = -np.log2(counts / window).mean(-1)
+        masked |= np.convolve(entropy < bits, np.ones(window)) > 0
+    return masked

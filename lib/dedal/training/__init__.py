@@ -1,0 +1,1 @@
+"""Training examples, the objective and the trainer."""

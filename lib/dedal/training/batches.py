@@ -1,0 +1,68 @@
+"""Padded batches of examples. Each is a function of its step alone, so a resumed run sees the same ones."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dedal.model.head import Residues
+from dedal.training.examples import balanced
+from dedal.training.pairs import MAX_LENGTH, Example
+
+BUCKETS = (64, 128, 192, 288, MAX_LENGTH)
+
+# Cached states, or tokens for an encoder that is being trained, with room for a given number of residues.
+Inputs = Callable[[list[str], int], np.ndarray]
+
+
+class Side(NamedTuple):
+    inputs: Any
+    residues: Residues
+
+
+class Batch(NamedTuple):
+    x: Side
+    y: Side
+    partners: Any  # [batch, n]; all -1 if no alignment is known
+    open_ends: Any  # [batch]
+    related: Any  # [batch, batch]: x[i] with y[j] is 1 if homologous, 0 if not, -1 if unknown
+
+
+class Batches:
+    """`mix` gives each kind of example its share. A batch's pairs have lengths in the same buckets."""
+
+    def __init__(self, examples: list[Example], mix: Mapping[str, float], inputs: Inputs, size: int, seed: int):
+        self._inputs, self._size, self._seed = inputs, size, seed
+        buckets = defaultdict(list)
+        for kind, share in mix.items():
+            if chosen := [example for example in examples if example.kind == kind]:
+                for example, weight in zip(chosen, balanced(chosen), strict=True):
+                    shape = tuple(BUCKETS[np.searchsorted(BUCKETS, len(s))] for s in (example.x, example.y))
+                    buckets[shape].append((example, share * weight))
+        self._shapes = sorted(buckets)
+        self._examples = [[example for example, _ in buckets[shape]] for shape in self._shapes]
+        self._weights = [np.array([weight for _, weight in buckets[shape]]) for shape in self._shapes]
+
+    def __call__(self, step: int) -> Batch:
+        rng = np.random.default_rng([self._seed, step])
+        (bucket,) = _draw(np.array([weights.sum() for weights in self._weights]), 1, rng)
+        examples = [self._examples[bucket][k] for k in _draw(self._weights[bucket], self._size, rng)]
+        return collate(examples, *self._shapes[bucket], self._inputs)
+
+
+def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.choice(len(weights), count, p=weights / weights.sum())
+
+
+def collate(examples: list[Example], n: int, m: int, inputs: Inputs) -> Batch:
+    def side(sequences: list[str], length: int) -> Side:
+        return Side(inputs(sequences, length), Residues.of(sequences, length))
+
+    partners = np.full((len(examples), n), -1, np.int32)
+    for row, example in zip(partners, examples, strict=True):
+        row[example.pairs[:, 0]] = example.pairs[:, 1]
+    related = np.array([[-1 if a.group == b.group else 0 for b in examples] for a in examples], np.int32)
+    np.fill_diagonal(related, [-1 if e.homologous is None else e.homologous for e in examples])
+    open_ends = np.array([example.open_ends for example in examples])
+    return Batch(side([e.x for e in examples], n), side([e.y for e in examples], m), partners, open_ends, related)

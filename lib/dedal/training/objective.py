@@ -1,0 +1,87 @@
+"""The alignment and homology terms of the paper's equation 5."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import haiku as hk
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array
+
+from dedal import dp
+from dedal.model import head
+from dedal.model.config import ModelConfig
+from dedal.model.embedding import residue_states
+from dedal.training.batches import Batch, Side
+
+_features = hk.transform(head.features)
+_classifier = hk.without_apply_rng(hk.transform(head.classifier))
+
+
+@dataclass(frozen=True)
+class Objective:
+    loss: Literal["crf", "fenchel_young"] = "crf"  # the CRF loss at tau = 0 is the perceptron's
+    tau: float = 1.0
+    homology_weight: float = 20.0
+    negatives: int = 2  # for each x, how many other pairs' y
+
+    def initialize(self, config: ModelConfig, key: Array, batch: Batch) -> dict[str, Any]:
+        """A pretrained encoder is frozen, and its states come in the batch; any other is trained too."""
+        params, states, keys = {}, batch.x.inputs, jax.random.split(key)
+        if not config.encoder.pretrained:
+            arguments = config.encoder, config.head.taps, states
+            params["encoder"] = residue_states.init(keys[0], *arguments)
+            states = residue_states.apply(params["encoder"], None, *arguments)
+        params["head"] = _features.init(keys[1], config.head, states, batch.x.residues) | _classifier.init(None)
+        return params
+
+    def __call__(self, config: ModelConfig, params: Any, key: Array, batch: Batch) -> tuple[Array, dict[str, Array]]:
+        keys = jax.random.split(key, 3)
+        x, y = _forms(config, params, keys[0], batch.x), _forms(config, params, keys[1], batch.y)
+        n, m = ((side.residues.letters >= 0).sum(axis=1) for side in (batch.x, batch.y))
+        alignment = self._alignment(head.matrices(x["alignment"], y["alignment"]), (n, m), batch, keys[2])
+
+        pair, losses, counts = jnp.arange(len(n)), [], []
+        for offset in range(self.negatives + 1):
+            other = (pair + offset) % len(n)
+            label = batch.related[pair, other]
+            shifted = [f._replace(values=jnp.roll(f.values, -offset, axis=0)) for f in y["homology"]]
+            S, O, E = head.matrices(x["homology"], shifted)
+            score = dp.score(S, O, E, (n * (label >= 0), m[other]), config.head.homology_tau)
+            logit = head.homology_logit(_classifier.apply(params["head"]), score, jnp.log(n * m[other]))
+            losses.append(jnp.where(label >= 0, optax.sigmoid_binary_cross_entropy(logit, label), 0).sum())
+            counts.append((label >= 0).sum())
+        homology = jnp.sum(jnp.array(losses)) / jnp.maximum(sum(counts), 1)
+        return alignment + self.homology_weight * homology, {"alignment": alignment, "homology": homology}
+
+    def _alignment(self, matrices: list[dp.LowRank], lengths: Any, batch: Batch, key: Array) -> Array:
+        S, O, E = matrices
+        known = (batch.partners >= 0).any(axis=1)
+        S, lengths = _without_open_ends(S, batch), (lengths[0] * known, lengths[1])
+        if self.loss == "crf":
+            losses = dp.crf_loss(batch.partners, S, O, E, lengths, self.tau)
+        else:
+            losses = dp.fenchel_young_loss(key, batch.partners, S, O, E, lengths, self.tau)
+        return losses.mean()
+
+
+def _forms(config: ModelConfig, params: Any, key: Array, side: Side) -> dict[str, list[head.Factors]]:
+    states, keys = side.inputs, jax.random.split(key)
+    if "encoder" in params:
+        states = residue_states.apply(params["encoder"], keys[0], config.encoder, config.head.taps, states, True)
+    return _features.apply(params["head"], keys[1], config.head, states, side.residues, True).forms
+
+
+def _without_open_ends(S: dp.LowRank, batch: Batch) -> dp.LowRank:
+    """Two homologs' own flanks may align too. Forbidding those cells leaves them neither right nor wrong."""
+
+    def outside(first: Array, last: Array, length: int) -> Array:
+        position = jnp.arange(length)
+        return jnp.stack([position < first[:, None], position > last[:, None]], axis=-1)
+
+    paired, (n, m) = batch.partners >= 0, (S.x.shape[1], S.y.shape[1])
+    x = outside(paired.argmax(axis=1), n - 1 - paired[:, ::-1].argmax(axis=1), n)
+    y = outside(jnp.where(paired, batch.partners, m).min(axis=1), batch.partners.max(axis=1), m)
+    penalty = -1e4 * batch.open_ends[:, None, None]
+    return replace(S, x=jnp.concatenate([S.x, penalty * x], axis=-1), y=jnp.concatenate([S.y, y], axis=-1))

@@ -1,0 +1,143 @@
+"""Complete settings for a training run, and running one."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+
+from dedal import runs
+from dedal.data import pfam
+from dedal.errors import DedalError
+from dedal.files import fingerprint
+from dedal.model import checkpoint, esm
+from dedal.model.checkpoint import Model
+from dedal.model.config import ESM2_35M, EncoderConfig, HeadConfig, ModelConfig
+from dedal.model.vocabulary import VOCABULARIES
+from dedal.training import examples, trainer
+from dedal.training.batches import Batches, Inputs
+from dedal.training.cache import EmbeddingCache
+from dedal.training.objective import Objective
+from dedal.training.pairs import Example
+from dedal.training.validation import States, Validator
+
+MIX = {
+    "scop": 0.34,
+    "flanked": 0.10,
+    "homstrad": 0.07,
+    "pfam": 0.28,
+    "remote": 0.03,
+    "copy": 0.07,
+    "peptide": 0.05,
+    "shuffled": 0.025,
+    "shared run": 0.025,
+    "bare run": 0.01,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    model: ModelConfig
+    draws: examples.Draws
+    schedule: trainer.Schedule
+    objective: Objective = field(default_factory=Objective)
+    mix: dict[str, float] = field(default_factory=MIX.copy)
+    seed: int = 0
+
+
+_HEAD = HeadConfig(
+    taps=(6, 9, 12),
+    width=256,
+    blocks=2,
+    dropout=0.1,
+    substitution_rank=64,
+    gap_rank=15,
+    biases=(-0.5, 4.0, 0.0),
+    gain=0.3,
+    residue_term=True,
+    separate_homology=True,
+    homology_tau=1.0,
+)
+RECIPES = {
+    "base": Recipe(
+        "base",
+        ModelConfig(ESM2_35M, _HEAD),
+        examples.Draws(),
+        trainer.Schedule(4000, 16, 1e-3, 100, "linear", weight_decay=0.05, checkpoint_every=1000),
+    ),
+    # A wiring check with no download: a tiny encoder of the paper's kind, trained from scratch on the sample.
+    "smoke": Recipe(
+        "smoke",
+        ModelConfig(
+            EncoderConfig(layers=1, heads=2, width=32, dropout=0.0),
+            replace(_HEAD, taps=(1,), width=32, blocks=1, substitution_rank=16, gap_rank=3),
+        ),
+        examples.Draws("sample", False, pfam_families=24, pfam_members=4, copies=60, peptides=60, decoys=60),
+        trainer.Schedule(60, 8, 3e-3, 5, "linear", checkpoint_every=20),
+    ),
+}
+
+
+class Trained(NamedTuple):
+    model: Model
+    folder: Path  # the run's; `dedal.Aligner` takes it
+    history: list[dict[str, float]]
+    validator: Validator
+
+
+def recipe(name: str, *, families: str | None = None, steps: int | None = None, seed: int = 0) -> Recipe:
+    if name not in RECIPES:
+        raise DedalError(f"the recipe must be one of {', '.join(RECIPES)}, not {name!r}")
+    if steps is not None and steps < 1:
+        raise DedalError(f"steps must be at least 1, not {steps}")
+    chosen = RECIPES[name]
+    draws = replace(chosen.draws, families=pfam.choose_source(families or chosen.draws.families))
+    return replace(chosen, draws=draws, schedule=replace(chosen.schedule, steps=steps or chosen.schedule.steps), seed=seed)
+
+
+def draw(recipe: Recipe) -> tuple[list[Example], list[Example]]:
+    """The training and validation examples. They do not change with the seed, so runs share one cache."""
+    train, validation = (examples.draw(split, recipe.draws, 0) for split in ("train", "validation"))
+    return train, validation
+
+
+def train(
+    recipe: Recipe, training: list[Example], validation: list[Example], root: Path, cache_gb: float = 12
+) -> Trained:
+    """Embeds, trains and calibrates. Run again after a kill, each stage goes on from where it was."""
+    config = recipe.model
+    data = fingerprint([(e.x, e.y, e.group, e.homologous, e.pairs.tobytes().hex()) for e in training + validation])
+    with runs.open_run(root, recipe.name, {"recipe": asdict(recipe), "examples": data}) as folder:
+        inputs, states = _encoder_inputs(config, [validation, training], cache_gb)
+        batches = Batches(training, recipe.mix, inputs, recipe.schedule.batch_size, recipe.seed)
+
+        def validator(params: Any) -> Validator:
+            return Validator(Model(config, params), validation, states)
+
+        if not (folder / checkpoint.FILE).exists():
+            params = recipe.objective.initialize(config, jax.random.key(recipe.seed), batches(0))
+            params, _ = trainer.fit(
+                partial(recipe.objective, config),
+                params,
+                batches,
+                recipe.schedule,
+                folder,
+                recipe.seed,
+                lambda params: validator(params).summary(),
+            )
+            validator(params).tuned().save(folder)
+        model = checkpoint.load(folder)
+        history = json.loads((folder / "history.json").read_text())
+        return Trained(model, folder, history, Validator(model, validation, states))
+
+
+def _encoder_inputs(config: ModelConfig, parts: list[list[Example]], cache_gb: float) -> tuple[Inputs, States]:
+    if not config.encoder.pretrained:
+        return VOCABULARIES[config.encoder.vocabulary].encode, None
+    cache = EmbeddingCache(config.encoder, esm.load(config.encoder), config.head.taps, cache_gb)
+    for part in parts:
+        cache.add(sequence for example in part for sequence in (example.x, example.y))
+    return cache.padded, cache.__getitem__
