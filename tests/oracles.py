@@ -29,7 +29,11 @@ def path_score(path, S, O, E, mode="local"):
     for (i, j), (k, l) in zip(path, path[1:], strict=False):  # noqa: RUF007
         total -= gap([(i, b) for b in range(j + 1, l)]) + gap([(a, l - 1) for a in range(i + 1, k)])
     (i, j), (k, l) = path[0], path[-1]
-    return total - overhangs(range(i), 0, 0, range(j)) - overhangs(range(k + 1, n), m - 1, n - 1, range(l + 1, m))
+    return (
+        total
+        - overhangs(range(i), 0, 0, range(j))
+        - overhangs(range(k + 1, n), m - 1, n - 1, range(l + 1, m))
+    )
 
 
 def enumerate_paths(S, O, E, tau, mode="local"):

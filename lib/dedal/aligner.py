@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from dedal import scorers
 from dedal.alignment import Alignment
@@ -18,6 +17,7 @@ from dedal.dp.problem import Mode
 from dedal.errors import DedalError
 from dedal.jobs import Job, Protein, as_record, as_records
 from dedal.model.head import Task
+from dedal.progress import bar
 from dedal.sequences import MAX_CELLS, Record
 from dedal.store import FeatureStore
 
@@ -40,7 +40,9 @@ class Aligner:
         if mode not in get_args(Mode):
             raise DedalError(f"mode must be one of {', '.join(get_args(Mode))}, not {mode!r}")
         self.mode = mode
-        self.scorer = scorers.resolve(model, esm, gap_open, gap_extend) if isinstance(model, str | Path) else model
+        self.scorer = (
+            scorers.resolve(model, esm, gap_open, gap_extend) if isinstance(model, str | Path) else model
+        )
 
     @property
     def id(self) -> str:
@@ -58,21 +60,17 @@ class Aligner:
         targets: Iterable[Protein],
         *,
         paired: bool = False,
-        progress: bool | None = None,
+        progress: bool = True,
     ) -> Iterator[Alignment]:
-        """Every query against every target, or the k-th against the k-th, in order and as they are ready.
-
-        A progress bar appears on long work, by default only in a terminal or a notebook.
-        """
+        """Every query against every target, or the k-th against the k-th, in order and as they are ready."""
         records = as_records(queries, "query")
         job = Job(records, records if targets is queries else as_records(targets, "target"), paired)
-        hidden = None if progress is None else not progress
-        return iter(tqdm(self._stream(job), "Aligning", len(job), unit="pair", delay=2, disable=hidden))
+        return iter(bar(self._stream(job), "Aligning", total=len(job), unit="pair", disable=not progress))
 
     def embed(self, sequences: Iterable[Protein]) -> list[np.ndarray]:
         """For each sequence, a row for each residue: what S, O and E are computed from."""
         records = as_records(sequences, "sequence")
-        return [self.scorer.embed(r.sequence) for r in tqdm(records, "Embedding", delay=2, disable=None)]
+        return [self.scorer.embed(r.sequence) for r in bar(records, "Embedding")]
 
     def parameters(self, x: Protein, y: Protein, task: Task = "alignment") -> tuple[np.ndarray, ...]:
         """S, O and E, each [len(x), len(y)]. Those of "homology" give an alignment's `score`."""
@@ -91,7 +89,10 @@ class Aligner:
     def _stream(self, job: Job) -> Iterator[Alignment]:
         """This thread embeds while the others align, with a bounded number of cells under way."""
         waiting: deque[tuple[Future[Alignment], int]] = deque()
-        with closing(FeatureStore(self.scorer.prepare, job.uses())) as store, ThreadPoolExecutor(THREADS) as pool:
+        with (
+            closing(FeatureStore(self.scorer.prepare, job.uses())) as store,
+            ThreadPoolExecutor(THREADS) as pool,
+        ):
             for query, target in job:
                 cells = len(query.sequence) * len(target.sequence)
                 while waiting and (

@@ -28,7 +28,9 @@ class Alignment:
         """The parts of the query and the target that the columns cover."""
         if self.mode == "global":
             return slice(0, len(self.query.sequence)), slice(0, len(self.target.sequence))
-        (i, j), (k, l) = (self.pairs[0].tolist(), (self.pairs[-1] + 1).tolist()) if len(self.pairs) else [(0, 0)] * 2
+        (i, j), (k, l) = (
+            (self.pairs[0].tolist(), (self.pairs[-1] + 1).tolist()) if len(self.pairs) else [(0, 0)] * 2
+        )
         return slice(i, k), slice(j, l)
 
     @property
@@ -74,7 +76,9 @@ class Alignment:
         # Biopython puts the target first.
         records = [SeqRecord(Seq(r.sequence), r.id, description="") for r in (self.target, self.query)]
         query, target = self.span
-        steps = [(count * (letter != "I"), count * (letter != "D")) for count, letter in cigar.runs(self.cigar)]
+        steps = [
+            (count * (letter != "I"), count * (letter != "D")) for count, letter in cigar.runs(self.cigar)
+        ]
         coordinates = np.cumsum([(target.start, query.start), *steps], axis=0).T
         converted = Align.Alignment(records, coordinates if steps else coordinates[:, :0])
         converted.score = self.score

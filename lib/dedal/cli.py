@@ -9,7 +9,9 @@ import typer
 
 from dedal.errors import DedalError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 Option = typer.Option
 
 
@@ -20,20 +22,26 @@ def dedal() -> None:
 
 @app.command()
 def align(
-    queries: Annotated[str, typer.Argument(metavar="A.fasta", help="Plain or compressed; - is standard input.")],
+    queries: Annotated[
+        str, typer.Argument(metavar="A.fasta", help="Plain or compressed; - is standard input.")
+    ],
     targets: Annotated[str, typer.Argument(metavar="B.fasta", help="Likewise.")],
-    paired: Annotated[bool, Option("--paired", help="Align the k-th record of A with the k-th of B only.")] = False,
-    model: Annotated[str, Option(help="A shipped model, a checkpoint folder, or a matrix such as BLOSUM62.")] = "base",
+    paired: Annotated[
+        bool, Option("--paired", help="Align the k-th record of A with the k-th of B only.")
+    ] = False,
+    model: Annotated[
+        str, Option(help="A shipped model, a checkpoint folder, or a matrix such as BLOSUM62.")
+    ] = "base",
     format: Annotated[Literal["text", "tsv", "fasta", "json"], Option(help="What to print.")] = "text",
     mode: Annotated[
         Literal["local", "global", "semiglobal"], Option(help="Which unaligned ends are free.")
     ] = "local",
-    esm: Annotated[Path | None, Option(help="A folder with ESM-2's model.safetensors, in place of a download.")] = None,
+    esm: Annotated[
+        Path | None, Option(help="A folder with ESM-2's model.safetensors, in place of a download.")
+    ] = None,
     gap_open: Annotated[float | None, Option(help="For a matrix: the cost of a gap's first residue.")] = None,
     gap_extend: Annotated[float | None, Option(help="For a matrix: the cost of each later one.")] = None,
-    progress: Annotated[
-        bool | None, Option(help="A progress bar on long work. By default, if standard error is a terminal.")
-    ] = None,
+    progress: Annotated[bool, Option(help="Show a progress bar on long work.")] = True,
 ) -> None:
     """Align every protein in A with every protein in B."""
     from dedal import display, formats

@@ -82,6 +82,11 @@ def _blocks(alignment: "Alignment") -> Iterator[tuple[list[tuple[str, str, str]]
             first, positions[k] = positions[k] + (count > 0), positions[k] + count
             sides.append((f"{labels[k]:<{width}} {first:>{digits}} ", row[window], f" {positions[k]}"))
         same = "".join("|" if a == b else " " for a, b in zip(sides[0][1], sides[1][1], strict=True))
-        marks = "".join(" " if math.isnan(c) else "*" if c >= 0.95 else str(int(c * 10)) for c in confidence[window])
+        marks = "".join(
+            " " if math.isnan(c) else "*" if c >= 0.95 else str(int(c * 10)) for c in confidence[window]
+        )
         margin = width + digits + 2
-        yield [sides[0], (" " * margin, same, ""), sides[1], ("confidence".ljust(margin), marks, "")], confidence[window]
+        yield (
+            [sides[0], (" " * margin, same, ""), sides[1], ("confidence".ljust(margin), marks, "")],
+            confidence[window],
+        )

@@ -10,7 +10,9 @@ from dedal.errors import DedalError
 from dedal.fasta import parse_fasta
 from dedal.sequences import Record, check_pair_size, clean
 
-Protein = Any  # a string, a string with one FASTA record, an (id, sequence) pair, or Biopython's Seq or SeqRecord
+Protein = (
+    Any  # a string, a string with one FASTA record, an (id, sequence) pair, or Biopython's Seq or SeqRecord
+)
 
 
 def as_record(protein: Protein, default_id: str) -> Record:
@@ -18,7 +20,9 @@ def as_record(protein: Protein, default_id: str) -> Record:
         protein = protein.id, protein.seq
     name, text = protein if isinstance(protein, tuple) else (default_id, protein)
     if not isinstance(text, str) and not hasattr(text, "translate"):
-        raise DedalError(f"{name}: expected a sequence, not {type(text).__name__}; read files with read_fasta")
+        raise DedalError(
+            f"{name}: expected a sequence, not {type(text).__name__}; read files with read_fasta"
+        )
     text = text.decode("ascii", "replace") if isinstance(text, bytes) else str(text)
     if text.lstrip().startswith(">"):
         first, *others = parse_fasta(text.splitlines(), name)
@@ -52,13 +56,19 @@ class Job:
             for pair in self:
                 check_pair_size(*pair)
         elif len(self):
-            check_pair_size(*(max(side, key=lambda r: len(r.sequence)) for side in (self.queries, self.targets)))
+            check_pair_size(
+                *(max(side, key=lambda r: len(r.sequence)) for side in (self.queries, self.targets))
+            )
 
     def __len__(self) -> int:
         return len(self.queries) * (1 if self.paired else len(self.targets))
 
     def __iter__(self) -> Iterator[tuple[Record, Record]]:
-        return zip(self.queries, self.targets, strict=True) if self.paired else product(self.queries, self.targets)
+        return (
+            zip(self.queries, self.targets, strict=True)
+            if self.paired
+            else product(self.queries, self.targets)
+        )
 
     def uses(self) -> Counter[str]:
         """How many times each sequence comes up."""

@@ -12,7 +12,9 @@ def f1(predicted: np.ndarray, reference: np.ndarray) -> float:
     return 2 * len(shared) / max(len(predicted) + len(reference), 1)
 
 
-def bootstrap_interval(values: Sequence[float], groups: Sequence[str], draws: int = 2000) -> tuple[float, float]:
+def bootstrap_interval(
+    values: Sequence[float], groups: Sequence[str], draws: int = 2000
+) -> tuple[float, float]:
     """A 95% interval for the mean of `values`, from resampling whole groups."""
     sums, sizes = pd.Series(np.asarray(values)).groupby(np.asarray(groups)).agg(["sum", "size"]).to_numpy().T
     chosen = np.random.default_rng(0).integers(len(sums), size=(draws, len(sums)))
@@ -20,7 +22,9 @@ def bootstrap_interval(values: Sequence[float], groups: Sequence[str], draws: in
     return float(low), float(high)
 
 
-def reliability(probability: np.ndarray, outcome: np.ndarray, weight: np.ndarray, bins: int = 10) -> pd.DataFrame:
+def reliability(
+    probability: np.ndarray, outcome: np.ndarray, weight: np.ndarray, bins: int = 10
+) -> pd.DataFrame:
     """For each bin of probability: the mean predicted, the rate observed, and its share of the weight."""
     table = pd.DataFrame({"predicted": probability * weight, "observed": outcome * weight, "share": weight})
     sums = table.groupby(np.minimum(probability * bins, bins - 1).astype(int)).sum()

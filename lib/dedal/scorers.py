@@ -18,6 +18,14 @@ from dedal.errors import DedalError
 from dedal.model import checkpoint, embedding, esm, head
 from dedal.sequences import STANDARD, letter_codes
 
+# The identities between which a pair goes from being scored as remote to being scored as near-identical.
+REMOTE, CLOSE = 0.6, 0.9
+
+
+class Prepared(NamedTuple):
+    letters: np.ndarray
+    forms: dict[str, list[head.Factors]]
+
 
 class Outcome(NamedTuple):
     pairs: np.ndarray
@@ -49,18 +57,22 @@ class LearnedScorer:
     def embed(self, sequence: str) -> np.ndarray:
         return self._features(sequence).embedding[0]
 
-    def prepare(self, sequence: str) -> dict[str, list[head.Factors]]:
-        return self._features(sequence).forms
+    def prepare(self, sequence: str) -> Prepared:
+        return Prepared(letter_codes(sequence), self._features(sequence).forms)
 
     def _features(self, sequence: str) -> Any:
         length = len(sequence)
         padded = 2 ** max(math.ceil(math.log2(length)), 7) if length <= 1024 else -(-length // 1024) * 1024
-        states = np.pad(np.asarray(self._states(sequence), np.float32), ((0, padded - length), (0, 0), (0, 0)))
-        features = _head(self._params["head"], self.model.config.head, states[None], head.Residues.of([sequence], padded))
+        states = np.pad(
+            np.asarray(self._states(sequence), np.float32), ((0, padded - length), (0, 0), (0, 0))
+        )
+        features = _head(
+            self._params["head"], self.model.config.head, states[None], head.Residues.of([sequence], padded)
+        )
         return jax.tree.map(lambda a: np.array(np.asarray(a)[:, :length] if a.ndim == 3 else a), features)
 
     def matrices(self, x: Any, y: Any, task: head.Task = "alignment") -> list[Any]:
-        return head.matrices(x[task], y[task])
+        return head.matrices(x.forms[task], y.forms[task])
 
     def homology_score(self, x: Any, y: Any) -> float:
         S, O, E = self.matrices(x, y, "homology")
@@ -68,16 +80,26 @@ class LearnedScorer:
 
     def pairs(self, x: Any, y: Any, mode: Mode) -> tuple[np.ndarray, np.ndarray]:
         """The aligned pairs, and the confidence of each."""
-        settings, (S, O, E) = self.model.config.decoding, self.matrices(x, y)
-        posteriors = dp.posteriors(S, O, E, tau=settings.tau, mode=mode, backend="cpu")
+        S, O, E = self.matrices(x, y)
+        pairs, confidence = self._decode(S, O, E, mode)
+        # S and O cannot know how close the two are. Between near-identical sequences they would move a gap
+        # to where structure favours one, at the price of a few mismatches. So such a pair gets a second pass.
+        identity = (x.letters[pairs[:, 0]] == y.letters[pairs[:, 1]]).sum() / (len(pairs) + 2)
+        if nats := float(np.interp(identity, (REMOTE, CLOSE), (0, self.model.config.decoding.sharpening))):
+            S, O = head.sharpened(S, O, x.letters, y.letters, nats)
+            return self._decode(S, O, E, mode)
+        return pairs, confidence
+
+    def _decode(self, S: Any, O: Any, E: Any, mode: Mode) -> tuple[np.ndarray, np.ndarray]:
+        posteriors, settings = dp.posteriors(S, O, E, mode=mode, backend="cpu"), self.model.config.decoding
         # Relative to the peak, because k equally good copies of a repeat each get 1/k of the probability.
         peak = max(float(posteriors.max()), 0.05)
-        threshold, gap_cost = settings.threshold * peak, settings.gap_cost * peak
-        return _along(dp.decode(posteriors, threshold=threshold, gap_cost=gap_cost, backend="cpu"), posteriors)
+        costs = {name: peak * getattr(settings, name) for name in ("threshold", "gap_open", "gap_extend")}
+        return _along(dp.decode(posteriors, **costs, backend="cpu"), posteriors)
 
     def align(self, x: Any, y: Any, mode: Mode) -> Outcome:
-        score, cells = self.homology_score(x, y), math.prod(side["homology"][0].values.shape[1] for side in (x, y))
-        logit = float(head.homology_logit(self.model.classifier, score, math.log(cells)))
+        score, cells = self.homology_score(x, y), len(x.letters) * len(y.letters)
+        logit = float(head.homology_logit(self.model.classifier, score, head.log_cells(cells)))
         return Outcome(*self.pairs(x, y, mode), score, math.exp(-np.logaddexp(0, -logit)))
 
 
@@ -88,7 +110,10 @@ class MatrixScorer:
         source = ScoringMatrix.from_name(name)
         # The paper's best setting for PFASUM; for the rest, the customary one of BLOSUM62.
         defaults = (16.0, 2.0) if name.startswith("PFASUM") else (11.0, 1.0)
-        self.gaps = [d if given is None else float(given) for given, d in zip((gap_open, gap_extend), defaults, strict=True)]
+        self.gaps = [
+            d if given is None else float(given)
+            for given, d in zip((gap_open, gap_extend), defaults, strict=True)
+        ]
         if not all(0 <= gap < math.inf for gap in self.gaps):
             raise DedalError(f"gap penalties are subtracted, so they must be 0 or more, not {self.gaps}")
         self.id = f"{name}/{self.gaps[0]:g}/{self.gaps[1]:g}"

@@ -6,10 +6,10 @@ from itertools import product
 import jax
 import jax.numpy as jnp
 import numpy as np
-import oracles
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import oracles
 from dedal import dp
 
 MODES = ["local", "global", "semiglobal"]
@@ -29,7 +29,9 @@ def test_score_and_posteriors_match_enumeration(backend, matrices, mode, tau):
     scores = dp.score(*theta, lengths, tau, mode=mode, backend=backend)
     posteriors = np.asarray(dp.posteriors(*theta, lengths, tau, mode=mode, backend=backend))
     for b, (n, m) in enumerate(lengths):
-        score, expected, _ = oracles.enumerate_paths(*cropped(theta, b, lengths), tau, mode) if n * m else (0, 0, 0)
+        score, expected, _ = (
+            oracles.enumerate_paths(*cropped(theta, b, lengths), tau, mode) if n * m else (0, 0, 0)
+        )
         assert scores[b] == pytest.approx(score, abs=2e-5)
         assert_allclose(posteriors[b, :n, :m], expected, atol=1e-5)
         assert not posteriors[b, n:].any() and not posteriors[b, :, m:].any()
@@ -40,7 +42,9 @@ def test_path_score_matches_its_definition(matrices, mode):
     theta, paths = matrices(1, 4, 5), list(oracles.all_paths(4, 5))
     partners = np.array([[dict(path).get(i, -1) for i in range(4)] for path in paths])
     scores = dp.path_score(partners, *(matrix.repeat(len(paths), axis=0) for matrix in theta), mode=mode)
-    assert_allclose(scores, [oracles.path_score(path, *(x[0] for x in theta), mode) for path in paths], atol=1e-5)
+    assert_allclose(
+        scores, [oracles.path_score(path, *(x[0] for x in theta), mode) for path in paths], atol=1e-5
+    )
 
 
 def test_path_score_of_a_crossed_or_overlong_path_is_nan(matrices):
@@ -56,7 +60,9 @@ def test_rescoring_the_best_path_gives_the_score(backend, matrices, mode):
     assert_allclose(dp.score(*theta, RAGGED, mode=mode, backend=backend), scores, atol=1e-4)
 
 
-@pytest.mark.parametrize(("mode", "tau"), [("local", 0.0), ("local", 0.5), ("global", 2.0), ("semiglobal", 1.0)])
+@pytest.mark.parametrize(
+    ("mode", "tau"), [("local", 0.0), ("local", 0.5), ("global", 2.0), ("semiglobal", 1.0)]
+)
 def test_gradients_match_finite_differences(backend, matrices, mode, tau):
     theta = matrices(3, 19, 37)
     total = jax.jit(lambda *theta: dp.score(*theta, RAGGED, tau, mode=mode, backend=backend).sum())
@@ -69,7 +75,7 @@ def test_gradients_match_finite_differences(backend, matrices, mode, tau):
                 exact(*(x.astype(float) + step * direction * (i == k) for i, x in enumerate(theta)))
                 for step in (1e-6, -1e-6)
             )
-            assert (gradient * direction).sum() == pytest.approx((up - down) / 2e-6, abs=1e-3)
+            assert (gradient * direction).sum() == pytest.approx(float(up - down) / 2e-6, abs=1e-3)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -78,7 +84,9 @@ def test_fixed_matrix_matches_parasail(backend, mode):
     peer = {"local": parasail.sw, "global": parasail.nw, "semiglobal": parasail.sg}[mode]
     rng, letters = np.random.default_rng(2), "ARNDCQEGHILKMFPSTWYV"
     x = rng.integers(20, size=(12, 50))
-    y = np.where(rng.random(x.shape) < 0.6, np.delete(np.tile(x, 2), [9, 10, 11, 30], axis=1)[:, 4:54], x[::-1])
+    y = np.where(
+        rng.random(x.shape) < 0.6, np.delete(np.tile(x, 2), [9, 10, 11, 30], axis=1)[:, 4:54], x[::-1]
+    )
     lengths = rng.integers(1, 51, size=(12, 2))
     scores = dp.score(dp.Lookup(parasail.blosum62.matrix, x, y), 6, 1, lengths, mode=mode, backend=backend)
     for b, (n, m) in enumerate(lengths):
@@ -121,6 +129,7 @@ def test_the_derivative_in_tau_is_the_entropy(backend, matrices):
     assert slope == pytest.approx(-(chances * np.log(chances)).sum(), abs=1e-4)
 
 
+@pytest.mark.parametrize("max_block", [1024])
 @pytest.mark.parametrize("mode", ["local", "global"])
 def test_samples_follow_the_posterior(backend, matrices, mode):
     # Past 16 columns, so that the CPU kernel has to choose among its vectors as well as its lanes.
@@ -136,8 +145,10 @@ def test_samples_follow_the_posterior(backend, matrices, mode):
 
 def test_decoding_maximizes_expected_accuracy(backend):
     posteriors = np.random.default_rng(4).uniform(0, 0.6, (6, 5, 5)).astype(np.float32)
-    for table, partners in zip(posteriors, dp.decode(posteriors, threshold=0.3, backend=backend), strict=True):
-        best = max(oracles.all_paths(5, 5), key=lambda path: sum(table[cell] - 0.3 for cell in path))  # noqa: B023
+    for table, partners in zip(
+        posteriors, dp.decode(posteriors, threshold=0.3, backend=backend), strict=True
+    ):
+        best = max(oracles.all_paths(5, 5), key=lambda path: sum(table[cell] - 0.3 for cell in path))
         assert oracles.as_path(partners) == tuple(best)
 
 

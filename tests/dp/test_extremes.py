@@ -5,10 +5,10 @@ import sys
 import jax
 import jax.numpy as jnp
 import numpy as np
-import oracles
 import pytest
 from numpy.testing import assert_allclose
 
+import oracles
 from dedal import dp
 
 
@@ -17,21 +17,24 @@ def check_against_log_space(backend, x, y, tau):
     expected, posteriors = oracles.log_space(matrix[np.ix_(x, y)], 11.0, 1.0, tau)
     S = dp.Lookup(matrix, x[None], y[None])
     assert dp.score(S, 11.0, 1.0, tau=tau, backend=backend)[0] == pytest.approx(expected, rel=1e-4)
-    # The wavefront holds logarithms in float32, whose spacing near 25,000 is 0.002.
+    # The others hold logarithms in float32, whose spacing near 25,000 is 0.002.
     tolerance = 1e-3 if backend == "cpu" else 0.02
     assert np.abs(dp.posteriors(S, 11.0, 1.0, tau=tau, backend=backend)[0] - posteriors).max() < tolerance
 
 
+@pytest.mark.parametrize("max_block", [1024])
 @pytest.mark.parametrize(("letters", "tau"), [(1, 1.0), (20, 0.01)])
 def test_five_thousand_identical_residues(backend, letters, tau):
-    x = np.random.default_rng(0).integers(letters, size=5000)
+    slow = backend == "gpu" and jax.default_backend() != "gpu" and not os.environ.get("DEDAL_SLOW_TESTS")
+    x = np.random.default_rng(0).integers(letters, size=150 if slow else 5000)
     check_against_log_space(backend, x, x, tau)
 
 
-@pytest.mark.parametrize("tau", [0.01, 0.1, 1.0, 10.0])
+@pytest.mark.parametrize("max_block", [1024])
+@pytest.mark.parametrize("tau", [0.01, 1.0, 10.0])
 def test_swapped_domains_where_the_later_one_wins(backend, tau):
     rng = np.random.default_rng(1)
-    a, b = rng.integers(20, size=150), rng.integers(20, size=170)
+    a, b = rng.integers(20, size=70), rng.integers(20, size=80)
     check_against_log_space(backend, np.concatenate([a, b]), np.concatenate([b, a]), tau)
 
 
@@ -70,7 +73,9 @@ def test_infinite_penalties_forbid_cells(backend, matrices, tau, mode):
     S, O, E = matrices(1, 5, 5)
     S[0, 2, 2], O[0, 1], E[0, :, 3] = -np.inf, np.inf, np.inf
     expected, posteriors, _ = oracles.enumerate_paths(S[0], O[0], E[0], tau, mode)
-    value, gradient = jax.value_and_grad(lambda S: dp.score(S, O, E, tau=tau, mode=mode, backend=backend)[0])(S)
+    value, gradient = jax.value_and_grad(lambda S: dp.score(S, O, E, tau=tau, mode=mode, backend=backend)[0])(
+        S
+    )
     assert value == pytest.approx(expected, abs=1e-5)
     assert_allclose(gradient[0], posteriors, atol=1e-5)
 

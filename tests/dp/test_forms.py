@@ -37,7 +37,9 @@ def test_low_rank(backend, mode, tau, monkeypatch):
     monkeypatch.setattr(chunks, "CPU_CELLS", 1)  # so that the gradient takes three chunks
 
     def total(expand):
-        return lambda sides: dp.score(*expand(sides), LENGTHS, tau, mode=mode, backend=backend) @ np.arange(1, 6)
+        return lambda sides: (
+            dp.score(*expand(sides), LENGTHS, tau, mode=mode, backend=backend) @ np.arange(1, 6)
+        )
 
     fused, plain = (jax.jit(jax.value_and_grad(total(expand)))(factors()) for expand in (low_rank, spelt_out))
     assert_trees_close(fused, plain)
@@ -47,10 +49,16 @@ def test_low_rank(backend, mode, tau, monkeypatch):
 @pytest.mark.parametrize("tau", [0.0, 1.0])
 def test_lookup(backend, tau):
     rng = np.random.default_rng(1)
-    matrix, x, y = rng.normal(size=(4, 6)).astype("f"), rng.integers(4, size=(5, 21)), rng.integers(6, size=(5, 37))
+    matrix, x, y = (
+        rng.normal(size=(4, 6)).astype("f"),
+        rng.integers(4, size=(5, 21)),
+        rng.integers(6, size=(5, 37)),
+    )
 
     def total(expand):
-        return jax.value_and_grad(lambda matrix: dp.score(expand(matrix), 2.0, 0.5, LENGTHS, tau, backend=backend).sum())
+        return jax.value_and_grad(
+            lambda matrix: dp.score(expand(matrix), 2.0, 0.5, LENGTHS, tau, backend=backend).sum()
+        )
 
     fused = total(lambda matrix: dp.Lookup(matrix, x, y))(jnp.asarray(matrix))
     assert_trees_close(fused, total(lambda matrix: matrix[x[:, :, None], y[:, None, :]])(jnp.asarray(matrix)))

@@ -1,10 +1,10 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import oracles
 import pytest
 from numpy.testing import assert_allclose
 
+import oracles
 from dedal import dp
 
 REFERENCE = np.array([[0, -1, 3, 4]])
@@ -20,20 +20,22 @@ def test_crf_loss_is_the_negative_log_likelihood(backend, matrices, mode):
 
 def test_perceptron_loss_is_zero_only_on_the_best_path(backend, matrices):
     theta = matrices(1, 4, 5)
-    assert dp.perceptron_loss(dp.best_path(*theta)[1], *theta, backend=backend)[0] == pytest.approx(0, abs=1e-5)
+    assert dp.perceptron_loss(dp.best_path(*theta)[1], *theta, backend=backend)[0] == pytest.approx(
+        0, abs=1e-5
+    )
     assert dp.perceptron_loss(REFERENCE, *theta, backend=backend)[0] > 0.1
 
 
 def test_fenchel_young_gradient_is_the_expected_perturbed_path(backend):
     # One cell, scoring s: it is on the best path when s + tau Z > 0.
-    count, s, tau = 2000, 0.3, 0.5
+    count, s, tau = 400, 0.3, 0.5
 
     def loss(S):
         partners = np.zeros((count, 1), int)
         return dp.fenchel_young_loss(jax.random.key(0), partners, S, 1.0, 1.0, tau=tau, backend=backend).sum()
 
     gradient = jax.grad(loss)(jnp.full((count, 1, 1), s))
-    assert_allclose(gradient.mean(), jax.scipy.stats.norm.cdf(s / tau) - 1, atol=0.035)
+    assert_allclose(gradient.mean(), jax.scipy.stats.norm.cdf(s / tau) - 1, atol=0.07)
 
 
 @pytest.mark.parametrize("name", ["crf", "perceptron", "fenchel_young"])

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 
 import pyhmmer
-from tqdm.auto import tqdm
 
 from dedal.files import cache_folder, fingerprint, write_json
+from dedal.progress import bar
 
 E_VALUE = 1e-3
 DATABASE_SIZE = 11_206  # SCOP40's, fixed so that a hit does not depend on what else is searched
@@ -21,7 +21,7 @@ def found_from(held_out: Iterable[str], candidates: Iterable[str]) -> set[str]:
     database = _digitize(targets)
     folder = cache_folder() / "leaks" / fingerprint([targets, E_VALUE, DATABASE_SIZE])
     found: set[int] = set()
-    for start in tqdm(range(0, len(queries), QUERIES_PER_CHECKPOINT), "Leak filter", delay=2, disable=None):
+    for start in bar(range(0, len(queries), QUERIES_PER_CHECKPOINT), "Leak filter"):
         part = queries[start : start + QUERIES_PER_CHECKPOINT]
         path = folder / f"{fingerprint(part)}.json"
         if not path.exists():

@@ -1,8 +1,7 @@
 """Scores, posteriors and paths. The package's docstring describes the arguments that they share."""
 
 from collections.abc import Callable
-from importlib import import_module
-from typing import Any, Literal, get_args
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,15 +9,17 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from dedal.dp import derivatives, paths
+from dedal.dp.backends import Backend, choose
 from dedal.dp.forms import Lookup, LowRank, namespace
 from dedal.dp.problem import Mode, Problem, pose, unpadded_size
+from dedal.dp.sharding import follows_explicit_sharding, vary_alike
 
-Backend = Literal["auto", "cpu", "wavefront"]
 Matrices = Float[ArrayLike, "batch n m"] | LowRank | Lookup
 Gaps = Matrices | float
 Lengths = Int[ArrayLike, "batch 2"] | tuple[Int[ArrayLike, " batch"], Int[ArrayLike, " batch"]] | None
 
 
+@follows_explicit_sharding
 def score(
     S: Matrices,
     O: Gaps,
@@ -31,9 +32,11 @@ def score(
 ) -> Float[Array, " batch"]:
     """The best alignment's score, or for tau > 0 the soft maximum over all alignments."""
     problem = pose(S, O, E, lengths, mode)
-    engine = _engine(backend, problem)
+    engine = choose(backend, problem)
     if namespace((problem, tau)) is np:
-        return _by_temperature(problem, tau, lambda: engine.score(problem, None), lambda t: engine.score(problem, t))
+        return _by_temperature(
+            problem, tau, lambda: engine.score(problem, None), lambda t: engine.score(problem, t)
+        )
     return _by_temperature(
         problem,
         tau,
@@ -42,6 +45,7 @@ def score(
     )
 
 
+@follows_explicit_sharding
 def posteriors(
     S: Matrices,
     O: Gaps,
@@ -54,17 +58,20 @@ def posteriors(
 ) -> Float[Array, "batch n m"]:
     """The probability that each two residues are paired, which is the score's gradient in S."""
     problem = pose(S, O, E, lengths, mode)
-    engine, (n, m) = _engine(backend, problem), unpadded_size(S)
+    engine, (n, m) = choose(backend, problem), unpadded_size(S)
 
     def hard() -> Array:
         scores, partners = engine.paths(_constant(problem), None, None, 1)
         xp = namespace(scores)
         spoilt = xp.isnan(scores)[:, None, None] & problem.inside()
-        return xp.where(spoilt, np.nan, partners[:, 0, :, None] == np.arange(problem.size[1])).astype(scores.dtype)
+        return xp.where(spoilt, np.nan, partners[:, 0, :, None] == np.arange(problem.size[1])).astype(
+            scores.dtype
+        )
 
     return _by_temperature(problem, tau, hard, lambda tau: engine.gradients(problem, tau, 1)[1][0])[:, :n, :m]
 
 
+@follows_explicit_sharding
 def best_path(
     S: Matrices,
     O: Gaps,
@@ -76,10 +83,11 @@ def best_path(
 ) -> tuple[Float[Array, " batch"], Int[Array, "batch n"]]:
     """The best score and its path. Of equal paths, the one that ends first, then the one that starts last."""
     problem = _constant(pose(S, O, E, lengths, mode))
-    scores, partners = _engine(backend, problem).paths(problem, None, None, 1)
+    scores, partners = choose(backend, problem).paths(problem, None, None, 1)
     return scores, partners[:, 0, : unpadded_size(S)[0]]
 
 
+@follows_explicit_sharding
 def sample(
     key: PRNGKeyArray,
     S: Matrices,
@@ -96,7 +104,7 @@ def sample(
     if count < 1:
         raise ValueError(f"count must be at least 1, not {count}")
     problem = _constant(pose(S, O, E, lengths, mode))
-    engine, seeds = _engine(backend, problem), jax.random.bits(key, problem.shape[:1], np.uint32)
+    engine, seeds = choose(backend, problem), jax.random.bits(key, problem.shape[:1], np.uint32)
     partners = _by_temperature(
         problem,
         _constant(tau),
@@ -111,14 +119,16 @@ def decode(
     lengths: Lengths = None,
     *,
     threshold: float = 0.25,
-    gap_cost: float = 0.0,
+    gap_open: float = 0.0,
+    gap_extend: float = 0.0,
     backend: Backend = "auto",
 ) -> Int[Array, "batch n"]:
     """The path of greatest expected accuracy: each pair earns its posterior less the threshold."""
     earnings = namespace(posteriors).asarray(posteriors) - threshold
-    return best_path(earnings, gap_cost, 0.0, lengths, backend=backend)[1]
+    return best_path(earnings, gap_open, gap_extend, lengths, backend=backend)[1]
 
 
+@follows_explicit_sharding
 def path_score(
     partners: Int[ArrayLike, "batch n"],
     S: Matrices,
@@ -132,24 +142,15 @@ def path_score(
     problem = pose(S, O, E, lengths, mode)
     partners, expected = jnp.asarray(partners), (problem.shape[0], unpadded_size(S)[0])
     if partners.shape != expected or not jnp.issubdtype(partners.dtype, np.integer):
-        raise ValueError(f"partners must be integers of shape {expected}, not {partners.dtype} {partners.shape}")
+        raise ValueError(
+            f"partners must be integers of shape {expected}, not {partners.dtype} {partners.shape}"
+        )
     padding = (0, 0), (0, problem.size[0] - expected[1])
     return paths.path_score(problem, jnp.pad(partners.astype(np.int32), padding, constant_values=-1))
 
 
 def _constant(tree: Any) -> Any:
     return tree if namespace(tree) is np else jax.lax.stop_gradient(tree)
-
-
-def _engine(backend: Backend, problem: Problem) -> Any:
-    if backend not in get_args(Backend):
-        raise ValueError(f"backend must be one of {', '.join(get_args(Backend))}, not {backend!r}")
-    single = problem.empty.dtype == np.float32
-    if backend == "auto":
-        backend = "cpu" if single and jax.default_backend() == "cpu" else "wavefront"
-    if backend != "wavefront" and not single:
-        raise ValueError(f"the {backend} back end computes in float32; use backend='wavefront' for float64")
-    return import_module(f"dedal.dp.{backend}")
 
 
 def _by_temperature(problem: Problem, tau: Any, hard: Callable[[], Any], soft: Callable[[Any], Any]) -> Any:
@@ -160,10 +161,9 @@ def _by_temperature(problem: Problem, tau: Any, hard: Callable[[], Any], soft: C
     if not isinstance(tau, jax.core.Tracer):
         if not 0 <= float(tau) < np.inf:
             raise ValueError(f"tau must be zero or positive, and finite, not {tau}")
-        return soft(np.full(batch, tau, dtype)) if float(tau) else hard()
+        return soft(vary_alike(np.full(batch, tau, dtype), problem)) if float(tau) else hard()
     # A traced value cannot raise, so a bad one gives NaN, or no path.
     sound = (tau >= 0) & (tau < np.inf)
-    result = jax.lax.cond(
-        tau > 0, lambda: soft(jnp.full(batch, jnp.where(sound & (tau > 0), tau, 1), dtype)), hard
-    )
+    warm = vary_alike(jnp.full(batch, jnp.where(sound & (tau > 0), tau, 1), dtype), problem)
+    result = jax.lax.cond(tau > 0, lambda: soft(warm), hard)
     return jnp.where(sound, result, np.nan if result.dtype == dtype else -1)

@@ -38,14 +38,18 @@ def soft_score(backend: Any, problem: Problem, tau: Array) -> Array:
 
 @partial(soft_score.defjvp, symbolic_zeros=True)
 def _soft_tangent(backend: Any, primals: tuple[Problem, Array], tangents: Any) -> tuple[Array, Array]:
-    wanted = [not isinstance(t, SymbolicZero) and t.dtype != jax.dtypes.float0 for t in jax.tree.leaves(tangents)]
+    wanted = [
+        not isinstance(t, SymbolicZero) and t.dtype != jax.dtypes.float0 for t in jax.tree.leaves(tangents)
+    ]
     scores, gradients = in_chunks(partial(_soft_gradients, backend, wanted), *primals)
     moved = [t for t, want in zip(jax.tree.leaves(tangents), wanted, strict=True) if want]
     parts = [(g * t).sum(axis=range(1, g.ndim)) for g, t in zip(gradients, moved, strict=True)]
     return scores, sum(parts, jnp.zeros_like(scores))
 
 
-def _soft_gradients(backend: Any, wanted: list[bool], problem: Problem, tau: Array) -> tuple[Array, list[Array]]:
+def _soft_gradients(
+    backend: Any, wanted: list[bool], problem: Problem, tau: Array
+) -> tuple[Array, list[Array]]:
     """Each pair's score, and its gradient for each wanted leaf of (problem, tau)."""
     scores, cells = backend.gradients(problem, tau, len(problem.forms))
     chance_of_empty = jnp.exp((problem.empty - scores) / tau)
@@ -57,7 +61,9 @@ def _soft_gradients(backend: Any, wanted: list[bool], problem: Problem, tau: Arr
     (of_problem,) = pull((cells, chance_of_empty))
 
     # The derivative in tau is the entropy of the paths.
-    spent = (jnp.where(g != 0, g * value, 0).sum(axis=(1, 2)) for g, value in zip(cells, values[0], strict=True))
+    spent = (
+        jnp.where(g != 0, g * value, 0).sum(axis=(1, 2)) for g, value in zip(cells, values[0], strict=True)
+    )
     entropy = (scores - sum(spent) - chance_of_empty * clean.empty) / tau
     leaves = jax.tree.leaves((of_problem, entropy))
     return scores, [leaf for leaf, want in zip(leaves, wanted, strict=True) if want]

@@ -43,7 +43,9 @@ class Constant:
     value: Array  # [batch]
 
     def at(self, i: Array, j: Array) -> Array:
-        return namespace((self, i, j)).broadcast_to(self.value[:, None], np.broadcast_shapes(i.shape, j.shape))
+        return namespace((self, i, j)).broadcast_to(
+            self.value[:, None], np.broadcast_shapes(i.shape, j.shape)
+        )
 
     def dense(self) -> Array:
         return self.value[:, None, None]

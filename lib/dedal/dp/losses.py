@@ -24,7 +24,9 @@ def crf_loss(
     **options: Any,
 ) -> Float[Array, " batch"]:
     """tau times the reference's negative log-likelihood."""
-    return score(S, O, E, lengths, tau, mode=mode, **options) - path_score(partners, S, O, E, lengths, mode=mode)
+    return score(S, O, E, lengths, tau, mode=mode, **options) - path_score(
+        partners, S, O, E, lengths, mode=mode
+    )
 
 
 def perceptron_loss(

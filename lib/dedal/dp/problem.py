@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dedal.dp.forms import Array, Constant, Dense, Form, Lookup, LowRank, Overhangs, namespace, pick
+from dedal.dp.sharding import vary_alike
 
 Mode = Literal["local", "global", "semiglobal"]
 
@@ -52,7 +53,9 @@ def pose(S: Any, O: Any, E: Any, lengths: Any, mode: Mode) -> Problem:
         raise ValueError(f"mode must be one of {', '.join(get_args(Mode))}, not {mode!r}")
     given = {"S": S, "O": O, "E": O if E is None else E}
     xp = namespace((given, lengths))
-    wide = jax.config.jax_enable_x64 and any(getattr(x, "dtype", None) == np.float64 for x in jax.tree.leaves(S))
+    wide = jax.config.jax_enable_x64 and any(
+        getattr(x, "dtype", None) == np.float64 for x in jax.tree.leaves(S)
+    )
     dtype = np.float64 if wide else np.float32
 
     shape = _shape("S", S)
@@ -65,6 +68,7 @@ def pose(S: Any, O: Any, E: Any, lengths: Any, mode: Mode) -> Problem:
     lengths, sound = _lengths(lengths, shape, xp)
     size = max(shape[1], 1), max(shape[2], 1)
     problem = Problem(S, O, E, None, None, xp.where(sound, 0, np.nan).astype(dtype), lengths, size)
+    problem = vary_alike(problem, problem)
     return problem if mode == "local" else _charge_overhangs(problem, best_only=mode == "semiglobal")
 
 
@@ -112,12 +116,16 @@ def _lengths(lengths: Any, shape: tuple[int, ...], xp: Any) -> tuple[Array, Arra
         lengths = namespace(lengths).stack(lengths, axis=-1)
     lengths = namespace(lengths).asarray(lengths)
     if lengths.shape != (shape[0], 2) or not jnp.issubdtype(lengths.dtype, np.integer):
-        raise ValueError(f"lengths must be integers of shape {(shape[0], 2)}, not {lengths.dtype} {lengths.shape}")
+        raise ValueError(
+            f"lengths must be integers of shape {(shape[0], 2)}, not {lengths.dtype} {lengths.shape}"
+        )
     if not isinstance(lengths, jax.core.Tracer):
         lengths = np.asarray(lengths)
         if (wrong := (lengths < 0) | (lengths > limits)).any():
             pair = int(wrong.any(axis=1).argmax())
-            raise ValueError(f"pair {pair} has the lengths {lengths[pair].tolist()}, outside S's shape {shape}")
+            raise ValueError(
+                f"pair {pair} has the lengths {lengths[pair].tolist()}, outside S's shape {shape}"
+            )
     safe = namespace(lengths).clip(lengths, 0, limits)
     return xp.asarray(safe, np.int32), (safe == lengths).all(axis=1)
 

@@ -1,11 +1,13 @@
 """The portable back end: the paper's wavefront (S1.3) as a plain scan, differentiated by JAX."""
 
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dedal.dp.chunks import in_chunks
 from dedal.dp.forms import Array
 from dedal.dp.problem import Problem
 
@@ -13,7 +15,7 @@ NEVER = -1e30  # finite, so that no difference of two impossible scores is NaN
 
 
 def score(problem: Problem, tau: Any) -> Array:
-    return _sweep(problem.cells(), problem, tau)
+    return in_chunks(lambda problem, tau: _sweep(problem.cells(), problem, tau), problem, tau)
 
 
 def gradients(problem: Problem, tau: Any, count: int, key: Any = None) -> tuple[Array, list[Array]]:
@@ -24,6 +26,10 @@ def gradients(problem: Problem, tau: Any, count: int, key: Any = None) -> tuple[
 
 
 def paths(problem: Problem, tau: Any, seeds: Any, count: int) -> tuple[Array, Array]:
+    return in_chunks(partial(_paths, count=count), problem, tau, seeds)
+
+
+def _paths(problem: Problem, tau: Any, seeds: Any, count: int) -> tuple[Array, Array]:
     """The gradient with respect to S marks the path that every choice was routed along."""
 
     def one(key: Any) -> tuple[Array, Array]:
@@ -43,7 +49,9 @@ def _sweep(cells: list[Array], problem: Problem, tau: Any, key: Any = None) -> A
     inside = problem.inside()
     sound = (~inside | (cells[0] - cells[1] - cells[2] < np.inf)).all(axis=(1, 2))
     signs = (1, -1, -1, 1, 1)
-    diagonals = [_skew(jnp.where(inside, sign * cell, NEVER)) for sign, cell in zip(signs, cells, strict=False)]
+    diagonals = [
+        _skew(jnp.where(inside, sign * cell, NEVER)) for sign, cell in zip(signs, cells, strict=False)
+    ]
     warmth = None if tau is None else tau[:, None]
     steps = None if key is None else jax.random.split(key, n + m)
 
@@ -59,7 +67,7 @@ def _sweep(cells: list[Array], problem: Problem, tau: Any, key: Any = None) -> A
         total = _plus(total, M + end, warmth, draws[4])
         return (M, X, M_or_X, Y, _plus(M_or_X, Y, warmth, draws[5]), anything, total), None
 
-    nothing = jnp.full((batch, n), NEVER, cells[0].dtype)
+    nothing = jnp.full_like(diagonals[0][0], NEVER)
     carry, _ = jax.lax.scan(step, (nothing,) * 7, (diagonals, None if steps is None else steps[1:]))
 
     # Neighbours are folded together, the empty alignment first, so that ties go to the earliest row.

@@ -38,11 +38,12 @@ class HeadConfig:
 
 @dataclass(frozen=True)
 class Decoding:
-    """Expected-accuracy decoding; see `dedal.dp.decode`."""
+    """Expected-accuracy decoding; see `dedal.dp.decode`. Costs are shares of the highest posterior."""
 
-    tau: float = 1.0
-    threshold: float = 0.25
-    gap_cost: float = 0.0
+    threshold: float = 0.3
+    gap_open: float = 0.1
+    gap_extend: float = 0.002
+    sharpening: float = 5.0  # how much more a near-identical pair is scored by its letters, in nats
 
 
 @dataclass(frozen=True)

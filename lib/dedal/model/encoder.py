@@ -17,7 +17,9 @@ States = Float[Array, "batch tokens width"]
 Tokens = Int[Array, "batch tokens"]
 
 
-def encode(config: EncoderConfig, tokens: Tokens, taps: tuple[int, ...], training: bool = False) -> list[States]:
+def encode(
+    config: EncoderConfig, tokens: Tokens, taps: tuple[int, ...], training: bool = False
+) -> list[States]:
     """The outputs of the layers in `taps`. The last layer's has been through the final normalization."""
     rate = config.dropout if training else 0.0
 
@@ -55,19 +57,31 @@ def _layer(config: EncoderConfig, rate: float, x: States, tokens: Tokens) -> Sta
     def dropout(x: Array) -> Array:
         return hk.dropout(hk.next_rng_key(), rate, x) if rate else x
 
-    def heads(name: str) -> Float[Array, "batch heads tokens size"]:
-        return _linear(config.width, name)(normed).reshape(*x.shape[:2], config.heads, -1).swapaxes(1, 2)
+    def heads(name: str) -> Float[Array, "heads batch tokens size"]:
+        return (
+            _linear(config.width, name)(normed).reshape(*x.shape[:2], config.heads, -1).transpose(2, 0, 1, 3)
+        )
 
     normed = _layer_norm("attention_norm")(x)
     query, key, value = heads("query"), heads("key"), heads("value")
     if config.positions == "rotary":
         query, key = _rotate(query), _rotate(key)
-    logits = (query * query.shape[-1] ** -0.5) @ key.swapaxes(-1, -2)
-    weights = jax.nn.softmax(logits + jnp.where(tokens < 0, -1e30, 0.0)[:, None, None, :])
-    attended = (dropout(weights) @ value).swapaxes(1, 2).reshape(x.shape)
-    x += dropout(_linear(config.width, "attention_out")(attended))
+    padding = jnp.where(tokens < 0, -1e30, 0.0)[:, None, :]
 
-    hidden = jax.nn.gelu(_linear(4 * config.width, "mlp_in")(_layer_norm("mlp_norm")(x)), approximate=False)
+    def attend(head: tuple[Array, Array, Array]) -> Array:
+        query, key, value = head
+        return (
+            dropout(jax.nn.softmax((query * query.shape[-1] ** -0.5) @ key.swapaxes(-1, -2) + padding))
+            @ value
+        )
+
+    # On a CPU, one head's weights for a long sequence fit in cache, and all heads' do not.
+    one_by_one = not rate and x.shape[1] > 224 and jax.default_backend() == "cpu"
+    attended = jax.lax.map(attend, (query, key, value)) if one_by_one else attend((query, key, value))
+    x += dropout(_linear(config.width, "attention_out")(attended.transpose(1, 2, 0, 3).reshape(x.shape)))
+
+    hidden = _linear(4 * config.width, "mlp_in")(_layer_norm("mlp_norm")(x))
+    hidden *= 0.5 + 0.5 * jax.lax.erf(hidden * 0.5**0.5)  # GELU; jax.nn's goes through the slower erfc
     return x + dropout(_linear(config.width, "mlp_out")(dropout(hidden)))
 
 

@@ -4,6 +4,7 @@ Each symmetric bilinear form is held as A diag(w) A^T. So a sequence is reduced 
 and a pair costs one low-rank product, which `dedal.dp` fuses into the recursion.
 """
 
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import haiku as hk
@@ -18,6 +19,7 @@ from dedal.model.config import HeadConfig
 from dedal.sequences import STANDARD, letter_codes, uninformative
 
 Task = Literal["alignment", "homology"]
+FEWEST_CELLS = 1000  # equation 2 is fitted on larger pairs, and below this would reward shortness alone
 LONGEST_SEEN = 448  # the trunk is told a sequence's length, up to the longest that it trains on
 
 
@@ -53,6 +55,17 @@ def matrices(x: list[Factors], y: list[Factors]) -> list[dp.LowRank]:
         dp.LowRank(a.values * a.weights, b.values, softplus=name != "S")
         for name, a, b in zip("SOE", x, y, strict=True)
     ]
+
+
+def sharpened(S: dp.LowRank, O: dp.LowRank, x: np.ndarray, y: np.ndarray, nats: float) -> list[dp.LowRank]:
+    """S and O for close relatives, whose letters are x and y: a mismatch or a gap costs `nats` more."""
+
+    def extended(form: dp.LowRank, x_more: np.ndarray, y_more: np.ndarray) -> dp.LowRank:
+        return replace(form, x=np.dstack([form.x, x_more[None]]), y=np.dstack([form.y, y_more[None]]))
+
+    letters = np.eye(26, dtype=np.float32)
+    x_ones, y_ones = (np.ones((len(side), 1), np.float32) for side in (x, y))
+    return [extended(S, nats * (letters[x] - 0.5), letters[y]), extended(O, nats * x_ones, y_ones)]
 
 
 def features(
@@ -115,16 +128,26 @@ class Parameterizer(hk.Module):
             if ignored is not None:
                 values = jnp.where(ignored[..., None], 0, values)
             offset = hk.get_parameter(f"{name}_bias", [1], init=hk.initializers.Constant(bias))
-            forms.append(Factors(jnp.pad(values, ((0, 0), (0, 0), (0, 1)), constant_values=1), jnp.append(weights, offset)))
+            forms.append(
+                Factors(
+                    jnp.pad(values, ((0, 0), (0, 0), (0, 1)), constant_values=1), jnp.append(weights, offset)
+                )
+            )
         return forms
 
-    def _with_residue_term(self, x: Array, letters: Array, values: Array, weights: Array) -> tuple[Array, Array]:
+    def _with_residue_term(
+        self, x: Array, letters: Array, values: Array, weights: Array
+    ) -> tuple[Array, Array]:
         """Adds gate(i) gate(j) matrix[x[i], y[j]], with a matrix that starts as a multiple of BLOSUM62."""
-        spectrum, vectors = np.linalg.eigh(np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(STANDARD)) / 6)
+        spectrum, vectors = np.linalg.eigh(
+            np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(STANDARD)) / 6
+        )
         start = np.zeros((26, len(STANDARD)), np.float32)
         start[letter_codes(STANDARD)] = vectors * np.sqrt(abs(spectrum))
         table = hk.get_parameter("residues", start.shape, init=hk.initializers.Constant(start))
-        signs = hk.get_parameter("residue_weights", spectrum.shape, init=hk.initializers.Constant(np.sign(spectrum)))
+        signs = hk.get_parameter(
+            "residue_weights", spectrum.shape, init=hk.initializers.Constant(np.sign(spectrum))
+        )
         gate = jax.nn.softplus(hk.Linear(1, w_init=jnp.zeros, name="gate")(x) + 0.5)
         return jnp.concatenate([values, gate * table[letters]], axis=-1), jnp.append(weights, signs)
 
@@ -136,3 +159,7 @@ def classifier() -> Float[Array, " 3"]:
 
 def homology_logit(coefficients: Any, score: Any, log_cells: Any) -> Any:
     return abs(coefficients[0]) * score - abs(coefficients[1]) * log_cells + coefficients[2]
+
+
+def log_cells(cells: Any) -> Any:
+    return np.log(np.maximum(cells, FEWEST_CELLS))

@@ -32,7 +32,9 @@ class Batch(NamedTuple):
 class Batches:
     """`mix` gives each kind of example its share. A batch's pairs have lengths in the same buckets."""
 
-    def __init__(self, examples: list[Example], mix: Mapping[str, float], inputs: Inputs, size: int, seed: int):
+    def __init__(
+        self, examples: list[Example], mix: Mapping[str, float], inputs: Inputs, size: int, seed: int
+    ):
         self._inputs, self._size, self._seed = inputs, size, seed
         buckets = defaultdict(list)
         for kind, share in mix.items():
@@ -65,4 +67,6 @@ def collate(examples: list[Example], n: int, m: int, inputs: Inputs) -> Batch:
     related = np.array([[-1 if a.group == b.group else 0 for b in examples] for a in examples], np.int32)
     np.fill_diagonal(related, [-1 if e.homologous is None else e.homologous for e in examples])
     open_ends = np.array([example.open_ends for example in examples])
-    return Batch(side([e.x for e in examples], n), side([e.y for e in examples], m), partners, open_ends, related)
+    return Batch(
+        side([e.x for e in examples], n), side([e.y for e in examples], m), partners, open_ends, related
+    )

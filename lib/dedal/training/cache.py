@@ -2,17 +2,19 @@
 
 import shutil
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
 from itertools import accumulate
 
 import haiku as hk
 import numpy as np
-from tqdm.auto import tqdm
 
 from dedal.errors import DedalError
 from dedal.files import atomic, cache_folder, fingerprint
 from dedal.model.config import EncoderConfig
 from dedal.model.embedding import embed
+from dedal.progress import bar
 
 FORMAT = 1
 SEQUENCES_PER_SHARD = 128
@@ -44,13 +46,14 @@ class EmbeddingCache:
         paths = [self._folder / f"{fingerprint(shard)}.npy" for shard in shards]
         missing = [s for shard, path in zip(shards, paths, strict=True) if not path.exists() for s in shard]
         self._check_room(new, missing)
-        with tqdm(desc="Embedding", total=sum(map(len, missing)), unit="aa", delay=2, disable=None) as bar:
+        with bar(None, "Embedding", total=sum(map(len, missing)), unit="aa") as progress:
             for shard, path in zip(shards, paths, strict=True):
                 if not path.exists():
-                    states = [embed(self._config, self._params, self._taps, s) for s in shard]
-                    with atomic(path) as partial:
-                        np.save(partial, np.concatenate(states, dtype=np.float16))
-                    bar.update(sum(map(len, shard)))
+                    with ThreadPoolExecutor(2) as pool:  # one sequence at a time leaves the cores partly idle
+                        states = list(pool.map(partial(embed, self._config, self._params, self._taps), shard))
+                    with atomic(path) as unfinished:
+                        np.save(unfinished, np.concatenate(states, dtype=np.float16))
+                    progress.update(sum(map(len, shard)))
                 rows = np.asarray(np.load(path, mmap_mode="r"))
                 ends = list(accumulate(map(len, shard)))
                 self._states.update(zip(shard, np.split(rows, ends[:-1]), strict=True))

@@ -63,7 +63,9 @@ def _scop(split: splits.Split, flanked: int, rng: np.random.Generator) -> list[E
         related = domains[r.query_id].superfamily == domains[r.target_id].superfamily
         aligned.append(Example("scop", r.group, r.query, r.target, r.pairs, related or None))
 
-    used = [domains[name] for name in sorted({name for r in references for name in (r.query_id, r.target_id)})]
+    used = [
+        domains[name] for name in sorted({name for r in references for name in (r.query_id, r.target_id)})
+    ]
     superfamilies = defaultdict(list)
     for domain in used:
         superfamilies[domain.superfamily].append(domain)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import haiku as hk
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array
 
@@ -33,26 +34,28 @@ class Objective:
             arguments = config.encoder, config.head.taps, states
             params["encoder"] = residue_states.init(keys[0], *arguments)
             states = residue_states.apply(params["encoder"], None, *arguments)
-        params["head"] = _features.init(keys[1], config.head, states, batch.x.residues) | _classifier.init(None)
+        params["head"] = _features.init(keys[1], config.head, states, batch.x.residues) | _classifier.init(
+            None
+        )
         return params
 
-    def __call__(self, config: ModelConfig, params: Any, key: Array, batch: Batch) -> tuple[Array, dict[str, Array]]:
+    def __call__(
+        self, config: ModelConfig, params: Any, key: Array, batch: Batch
+    ) -> tuple[Array, dict[str, Array]]:
         keys = jax.random.split(key, 3)
         x, y = _forms(config, params, keys[0], batch.x), _forms(config, params, keys[1], batch.y)
         n, m = ((side.residues.letters >= 0).sum(axis=1) for side in (batch.x, batch.y))
         alignment = self._alignment(head.matrices(x["alignment"], y["alignment"]), (n, m), batch, keys[2])
 
-        pair, losses, counts = jnp.arange(len(n)), [], []
-        for offset in range(self.negatives + 1):
-            other = (pair + offset) % len(n)
-            label = batch.related[pair, other]
-            shifted = [f._replace(values=jnp.roll(f.values, -offset, axis=0)) for f in y["homology"]]
-            S, O, E = head.matrices(x["homology"], shifted)
-            score = dp.score(S, O, E, (n * (label >= 0), m[other]), config.head.homology_tau)
-            logit = head.homology_logit(_classifier.apply(params["head"]), score, jnp.log(n * m[other]))
-            losses.append(jnp.where(label >= 0, optax.sigmoid_binary_cross_entropy(logit, label), 0).sum())
-            counts.append((label >= 0).sum())
-        homology = jnp.sum(jnp.array(losses)) / jnp.maximum(sum(counts), 1)
+        # Each x meets its own y, then the next few pairs'.
+        first = np.tile(np.arange(len(n)), self.negatives + 1)
+        second = (first + np.arange(len(first)) // len(n)) % len(n)
+        label = batch.related[first, second]
+        S, O, E = head.matrices(_take(x["homology"], first), _take(y["homology"], second))
+        score = dp.score(S, O, E, (n[first] * (label >= 0), m[second]), config.head.homology_tau)
+        logit = head.homology_logit(_classifier.apply(params["head"]), score, jnp.log(n[first] * m[second]))
+        losses = jnp.where(label >= 0, optax.sigmoid_binary_cross_entropy(logit, label), 0)
+        homology = losses.sum() / jnp.maximum((label >= 0).sum(), 1)
         return alignment + self.homology_weight * homology, {"alignment": alignment, "homology": homology}
 
     def _alignment(self, matrices: list[dp.LowRank], lengths: Any, batch: Batch, key: Array) -> Array:
@@ -69,8 +72,14 @@ class Objective:
 def _forms(config: ModelConfig, params: Any, key: Array, side: Side) -> dict[str, list[head.Factors]]:
     states, keys = side.inputs, jax.random.split(key)
     if "encoder" in params:
-        states = residue_states.apply(params["encoder"], keys[0], config.encoder, config.head.taps, states, True)
+        states = residue_states.apply(
+            params["encoder"], keys[0], config.encoder, config.head.taps, states, True
+        )
     return _features.apply(params["head"], keys[1], config.head, states, side.residues, True).forms
+
+
+def _take(forms: list[head.Factors], pairs: np.ndarray) -> list[head.Factors]:
+    return [form._replace(values=form.values[pairs]) for form in forms]
 
 
 def _without_open_ends(S: dp.LowRank, batch: Batch) -> dp.LowRank:

@@ -52,7 +52,7 @@ _HEAD = HeadConfig(
     taps=(6, 9, 12),
     width=256,
     blocks=2,
-    dropout=0.1,
+    dropout=0.15,
     substitution_rank=64,
     gap_rank=15,
     biases=(-0.5, 4.0, 0.0),
@@ -66,7 +66,7 @@ RECIPES = {
         "base",
         ModelConfig(ESM2_35M, _HEAD),
         examples.Draws(),
-        trainer.Schedule(4000, 16, 1e-3, 100, "linear", weight_decay=0.05, checkpoint_every=1000),
+        trainer.Schedule(3600, 16, 1e-3, 100, "linear", weight_decay=0.05, checkpoint_every=600),
     ),
     # A wiring check with no download: a tiny encoder of the paper's kind, trained from scratch on the sample.
     "smoke": Recipe(
@@ -82,20 +82,30 @@ RECIPES = {
 
 
 class Trained(NamedTuple):
+    name: str
     model: Model
     folder: Path  # the run's; `dedal.Aligner` takes it
     history: list[dict[str, float]]
     validator: Validator
 
 
-def recipe(name: str, *, families: str | None = None, steps: int | None = None, seed: int = 0) -> Recipe:
+def recipe(
+    name: str, *, families: str | None = None, steps: int | None = None, seed: int = 0, ship: bool = False
+) -> Recipe:
     if name not in RECIPES:
         raise DedalError(f"the recipe must be one of {', '.join(RECIPES)}, not {name!r}")
+    if ship and name == "smoke":
+        raise DedalError("the smoke model is a wiring check, and cannot be shipped")
     if steps is not None and steps < 1:
         raise DedalError(f"steps must be at least 1, not {steps}")
     chosen = RECIPES[name]
     draws = replace(chosen.draws, families=pfam.choose_source(families or chosen.draws.families))
-    return replace(chosen, draws=draws, schedule=replace(chosen.schedule, steps=steps or chosen.schedule.steps), seed=seed)
+    return replace(
+        chosen,
+        draws=draws,
+        schedule=replace(chosen.schedule, steps=steps or chosen.schedule.steps),
+        seed=seed,
+    )
 
 
 def draw(recipe: Recipe) -> tuple[list[Example], list[Example]]:
@@ -109,7 +119,9 @@ def train(
 ) -> Trained:
     """Embeds, trains and calibrates. Run again after a kill, each stage goes on from where it was."""
     config = recipe.model
-    data = fingerprint([(e.x, e.y, e.group, e.homologous, e.pairs.tobytes().hex()) for e in training + validation])
+    data = fingerprint(
+        [(e.x, e.y, e.group, e.homologous, e.pairs.tobytes().hex()) for e in training + validation]
+    )
     with runs.open_run(root, recipe.name, {"recipe": asdict(recipe), "examples": data}) as folder:
         inputs, states = _encoder_inputs(config, [validation, training], cache_gb)
         batches = Batches(training, recipe.mix, inputs, recipe.schedule.batch_size, recipe.seed)
@@ -131,10 +143,17 @@ def train(
             validator(params).tuned().save(folder)
         model = checkpoint.load(folder)
         history = json.loads((folder / "history.json").read_text())
-        return Trained(model, folder, history, Validator(model, validation, states))
+        return Trained(recipe.name, model, folder, history, Validator(model, validation, states))
 
 
-def _encoder_inputs(config: ModelConfig, parts: list[list[Example]], cache_gb: float) -> tuple[Inputs, States]:
+def ship(trained: Trained) -> None:
+    """Replaces the package's own weights."""
+    trained.model.save(checkpoint.SHIPPED / trained.name)
+
+
+def _encoder_inputs(
+    config: ModelConfig, parts: list[list[Example]], cache_gb: float
+) -> tuple[Inputs, States]:
     if not config.encoder.pretrained:
         return VOCABULARIES[config.encoder.vocabulary].encode, None
     cache = EmbeddingCache(config.encoder, esm.load(config.encoder), config.head.taps, cache_gb)

@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import orbax.checkpoint as ocp
-from tqdm.auto import tqdm
 
 from dedal.errors import DedalError
 from dedal.files import write_json
+from dedal.progress import bar
 
 Loss = Callable[[Any, jax.Array, Any], tuple[jax.Array, dict[str, jax.Array]]]  # of params, key and batch
 
@@ -78,7 +78,7 @@ def fit(
             state = checkpoints.restore(start, args=ocp.args.StandardRestore(state))
             history = [row for row in json.loads(log.read_text()) if row["step"] <= start]
         recent, batch = [], batches(start)
-        for step in tqdm(range(start, schedule.steps), "Training", schedule.steps, initial=start, disable=None):
+        for step in bar(range(start, schedule.steps), "Training", total=schedule.steps, initial=start):
             state, terms = update(state, step, batch)
             batch = batches(step + 1)  # while the update runs
             recent.append({name: float(value) for name, value in terms.items()})

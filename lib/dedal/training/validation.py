@@ -13,13 +13,13 @@ from sklearn.metrics import roc_auc_score
 from dedal import metrics
 from dedal.model.checkpoint import Model
 from dedal.model.config import Decoding
-from dedal.model.head import homology_logit
+from dedal.model.head import homology_logit, log_cells
 from dedal.scorers import LearnedScorer
 from dedal.training.pairs import NO_PAIRS, Example
 
 PRIOR = 0.2  # the share of homologous pairs for which the probability is calibrated
 REAL_ALIGNED = ("scop", "homstrad", "pfam")
-REAL_HOMOLOGS = ("remote", "homstrad", "pfam")
+REAL_HOMOLOGS = ("remote", "pfam", "peptide")  # not HOMSTRAD, whose families are often related to each other
 PAIRS_PER_GROUP = 12
 
 States = Callable[[str], np.ndarray] | None
@@ -39,7 +39,9 @@ def unrelated(examples: list[Example], each: int = 3) -> list[Example]:
         pool = [example for example in examples if example.kind == kind]
         for a in pool:
             others = (pool[k] for k in rng.integers(len(pool), size=each))
-            found += [Example("unrelated", a.group, a.x, b.y, NO_PAIRS, False) for b in others if b.group != a.group]
+            found += [
+                Example("unrelated", a.group, a.x, b.y, NO_PAIRS, False) for b in others if b.group != a.group
+            ]
     return [example.shorter_first() for example in found]
 
 
@@ -72,12 +74,17 @@ class Validator:
     def homology(self) -> pd.DataFrame:
         scorer = LearnedScorer(self.model, states=self._states)
         rows = [
-            (e.kind, e.homologous, scorer.homology_score(*map(self._features.get, (e.x, e.y))), len(e.x) * len(e.y))
+            (
+                e.kind,
+                e.homologous,
+                scorer.homology_score(*map(self._features.get, (e.x, e.y))),
+                len(e.x) * len(e.y),
+            )
             for e in self._examples + unrelated(self._examples)
             if e.homologous is not None
         ]
         table = pd.DataFrame(rows, columns=["kind", "homologous", "score", "cells"])
-        return table.assign(logit=homology_logit(self.model.classifier, table.score, np.log(table.cells)))
+        return table.assign(logit=homology_logit(self.model.classifier, table.score, log_cells(table.cells)))
 
     def summary(self) -> dict[str, float]:
         real = _real(self.homology())
@@ -86,7 +93,7 @@ class Validator:
 
     def tuned(self) -> Model:
         """The model with its best decoder, and with equation 2 fitted again to unseen folds and clans."""
-        grid = [Decoding(*setting) for setting in product((1.0,), (0.1, 0.15, 0.2, 0.3), (0.0, 0.1, 0.3))]
+        grid = [Decoding(*setting) for setting in product((0.15, 0.2, 0.25, 0.3, 0.35), (0.05, 0.2))]
         decoding = max(grid, key=lambda setting: self.alignment(setting).filter(REAL_ALIGNED).mean())
         model = replace(self.model, config=replace(self.model.config, decoding=decoding))
         return model.with_classifier(calibrate(_real(self.homology())))
@@ -98,10 +105,11 @@ def _real(table: pd.DataFrame) -> pd.DataFrame:
 
 def calibrate(table: pd.DataFrame) -> np.ndarray:
     """Equation 2's coefficients by maximum likelihood, at the odds of PRIOR."""
-    homologous, score, log_cells = table.homologous.to_numpy(bool), table.score.to_numpy(), np.log(table.cells.to_numpy())
+    homologous, score = table.homologous.to_numpy(bool), table.score.to_numpy()
+    sizes = log_cells(table.cells.to_numpy())
     weights, signs = prior_weights(homologous), np.where(homologous, -1, 1)
 
     def loss(coefficients: Any) -> float:
-        return float(weights @ np.logaddexp(0, signs * homology_logit(coefficients, score, log_cells)))
+        return float(weights @ np.logaddexp(0, signs * homology_logit(coefficients, score, sizes)))
 
     return minimize(loss, [0.5, 0.5, 0.0], bounds=[(1e-3, None), (1e-3, None), (None, None)], tol=1e-12).x

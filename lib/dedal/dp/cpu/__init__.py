@@ -9,19 +9,18 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 
 from dedal.dp import forms
+from dedal.dp.callbacks import Spec, call_on_buffers
 from dedal.dp.cpu import kernels, sources
 from dedal.dp.cpu.semirings import Hard, Soft
 from dedal.dp.cpu.simd import LANES
 from dedal.dp.problem import Problem
+from dedal.dp.tape import SHARES
 
 TAPE_BYTES = 2**24  # a larger pair recomputes its tape in blocks
 CELLS_PER_THREAD = 50_000  # below this, waking a thread costs more than it saves
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-Spec = jax.ShapeDtypeStruct
 
 
 def score(problem: Problem, tau: Any) -> Any:
@@ -50,7 +49,7 @@ def _score(problem: Problem, tau: Any, scores: np.ndarray) -> None:
 
 def _paths(problem: Problem, tau: Any, seeds: Any, scores: np.ndarray, partners: np.ndarray) -> None:
     def work(ring: Any, inputs: kernels.Inputs, batch: np.ndarray, n: int, chunks: int) -> None:
-        entries = n * chunks * kernels.SHARES
+        entries = n * chunks * SHARES
         tape = np.empty(entries, np.uint16) if tau is None else _scratch(entries * LANES)
         state, ends = _weights(kernels.STATES * chunks), _weights(n)
         kernels.paths(ring, inputs, batch, state, ends, tape, seeds, scores, partners)
@@ -60,31 +59,27 @@ def _paths(problem: Problem, tau: Any, seeds: Any, scores: np.ndarray, partners:
 
 def _gradients(problem: Problem, tau: Any, scores: np.ndarray, *cells: np.ndarray) -> None:
     def work(ring: Any, inputs: kernels.Inputs, batch: np.ndarray, n: int, chunks: int) -> None:
-        row = chunks * kernels.SHARES * LANES
+        row = chunks * SHARES * LANES
         block = _round_up(max(min(n, TAPE_BYTES // (4 * row)), math.isqrt(n), 1), sources.PANEL)
         states, flows = _scratch(n // block + 2, row), _weights(kernels.STATES * chunks)
-        kernels.gradients(ring, inputs, batch, states, _weights(n), _scratch(block * row), flows, block, scores, cells)
+        kernels.gradients(
+            ring, inputs, batch, states, _weights(n), _scratch(block * row), flows, block, scores, cells
+        )
 
     _share_out(work, problem, tau)
 
 
 def _call(fill: Callable[..., None], specs: list[Spec], *arguments: Any) -> list[Any]:
     """Runs `fill(*arguments, *outputs)`: at once on NumPy arrays, else on XLA's own buffers."""
-    if forms.namespace(arguments) is np:
-        outputs = [np.empty(spec.shape, spec.dtype) for spec in specs]
-        fill(*jax.tree.map(_read_only, arguments), *outputs)
-        return outputs
 
-    def callback(context: Any, outputs: list[Any], *buffers: Any) -> None:
-        mapped = np.asarray(outputs[0]).ndim  # vmap puts its axes before the batch's
+    def run(context: Any, outputs: list[Any], *inputs: Any) -> None:
+        fill(*jax.tree.map(_read_only, inputs), *map(np.asarray, outputs))
 
-        def flatten(buffer: Any) -> np.ndarray:
-            array = np.asarray(buffer)
-            return array.reshape(math.prod(array.shape[:mapped]), *array.shape[mapped:])
-
-        fill(*jax.tree.map(lambda buffer: _read_only(flatten(buffer)), buffers), *map(flatten, outputs))
-
-    return buffer_callback(callback, specs, vmap_method="broadcast_all")(*arguments)
+    if forms.namespace(arguments) is not np:
+        return call_on_buffers(run, specs, *arguments)
+    outputs = [np.empty(spec.shape, spec.dtype) for spec in specs]
+    run(None, outputs, *arguments)
+    return outputs
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

@@ -11,17 +11,9 @@ import numpy as np
 from dedal.dp.cpu import simd
 from dedal.dp.cpu.semirings import Soft, Weight, sum_scan_from_right
 from dedal.dp.cpu.simd import LANES, Floats, address, inline, load, splat, store
+from dedal.dp.tape import ENDED, IS_M, IS_NOT_Y, OPENS_X, OPENS_Y, SHARES, STARTS
 
 kernel = numba.njit(nogil=True, cache=True, _nrt=False, error_model="numpy")
-
-# The tape's entries for a cell: each is the share of the first of two alternatives.
-STARTS = 0  # M starts here, or goes on from the diagonal
-OPENS_X = 1  # X opens, or extends
-OPENS_Y = 2  # Y opens, or extends
-IS_M = 3  # M, or X
-IS_NOT_Y = 4  # M or X, or Y
-ENDED = 5  # in this row and lane, the alignment ends further left, or here
-SHARES = 6
 
 # What a row leaves for the next.
 ANY, M_OR_X, ONLY_Y = range(3)
@@ -56,7 +48,9 @@ def _chunks(m: int) -> int:
 
 
 @inline
-def _sweep(ring: Any, inputs: Inputs, b: int, first: int, last: int, state: Any, ends: Any, tape: Any) -> bool:
+def _sweep(
+    ring: Any, inputs: Inputs, b: int, first: int, last: int, state: Any, ends: Any, tape: Any
+) -> bool:
     """Rows `first` to `last`. Leaves each row's total in `ends`. False if a cell is NaN or infinitely good."""
     n, m = inputs.lengths[b, 0], inputs.lengths[b, 1]
     sound = splat(inputs.empty[b]) < splat(np.inf)

@@ -128,7 +128,9 @@ def maximum(builder: Any, a: Any, b: Any) -> Any:
 
 def _shuffle(lanes: list[int]) -> Any:
     """Picks from the 32 lanes of two vectors."""
-    return _primitive(_floats, _floats, _floats)(lambda builder, a, b: builder.shuffle_vector(a, b, _INTS(lanes)))
+    return _primitive(_floats, _floats, _floats)(
+        lambda builder, a, b: builder.shuffle_vector(a, b, _INTS(lanes))
+    )
 
 
 # after_k(before, vector) moves `vector` up by k lanes, and brings in the last k of `before`.
@@ -206,10 +208,14 @@ def ldexp(builder: Any, value: Any, exponent: Any) -> Any:
     """value * 2 ** exponent, for a whole exponent under 128. It may be as negative as it likes."""
     if _has_avx512():
         everywhere, as_set = ir.IntType(LANES)(-1), _INT(4)
-        return _call(builder, "llvm.x86.avx512.mask.scalef.ps.512", _FLOATS, value, exponent, value, everywhere, as_set)
+        return _call(
+            builder, "llvm.x86.avx512.mask.scalef.ps.512", _FLOATS, value, exponent, value, everywhere, as_set
+        )
     floor = _FLOATS(-127.0)
     whole = builder.fptosi(builder.select(builder.fcmp_ordered(">", exponent, floor), exponent, floor), _INTS)
-    return builder.fmul(value, builder.bitcast(builder.shl(builder.add(whole, _INTS(127)), _INTS(23)), _FLOATS))
+    return builder.fmul(
+        value, builder.bitcast(builder.shl(builder.add(whole, _INTS(127)), _INTS(23)), _FLOATS)
+    )
 
 
 @_primitive(_floats, _floats)

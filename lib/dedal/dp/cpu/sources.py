@@ -102,7 +102,9 @@ class Lookup(NamedTuple):
         if scores[0] == np.inf:
             codes, entries = address(self.y, (b, 0)), address(self.matrix, (b, letter, 0))
             for j in range(m):
-                scores[j] = entries[codes[j]] if letter < letters and 0 <= codes[j] < others else np.float32(np.nan)
+                scores[j] = (
+                    entries[codes[j]] if letter < letters and 0 <= codes[j] < others else np.float32(np.nan)
+                )
         return _Stored(scores)
 
 

@@ -1,0 +1,10 @@
+name: dedal-workbook
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - -c constraints.txt
+      - -e .[workbook]

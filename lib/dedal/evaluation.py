@@ -1,0 +1,134 @@
+"""Scoring aligners on reference alignments, beside other methods' published results."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from dedal import cigar, metrics
+from dedal.aligner import Aligner
+from dedal.data import benchmarks, pfam, splits
+from dedal.data.families import Reference
+from dedal.data.manifests import locate
+from dedal.sequences import Record
+from dedal.training import synthetic, validation
+from dedal.training.pairs import NO_PAIRS, Example
+
+DEDAL_LIMIT = 511  # the released DEDAL is wrong on longer sequences
+KEY = ["set", "group", "query", "target"]
+
+Sets = Mapping[str, list[Reference]]
+
+
+def test_sets() -> dict[str, list[Reference]]:
+    sets = {name: benchmarks.references(name) for name in benchmarks.MANIFEST_OF}
+    return sets | {"SCOP test folds": splits.scop_references("test")}
+
+
+def sample_set() -> dict[str, list[Reference]]:
+    """One pair from each of a few bundled families: enough to check the wiring, and no more."""
+    families = [family for family in pfam.families("sample") if splits.split_of(family.clan) == "test"]
+    return {"sample": [next(family.references()) for family in families[:12]]}
+
+
+def _keys(sets: Sets) -> pd.DataFrame:
+    rows = [
+        (name, r.group, r.query_id, r.target_id, r) for name, references in sets.items() for r in references
+    ]
+    table = pd.DataFrame(rows, columns=[*KEY, "reference"])
+    return table.assign(longest=[max(len(r.query), len(r.target)) for r in table.reference])
+
+
+def score(aligner: Aligner, method: str, sets: Sets) -> pd.DataFrame:
+    """Each pair's F1, aligned as `dedal align --paired` aligns it."""
+    table = _keys(sets)
+    queries = [Record(r.query_id, r.query) for r in table.reference]
+    targets = [Record(r.target_id, r.target) for r in table.reference]
+    found = aligner.align_many(queries, targets, paired=True)
+    f1 = [metrics.f1(alignment.pairs, r.pairs) for alignment, r in zip(found, table.reference, strict=True)]
+    return table.drop(columns="reference").assign(method=method, f1=f1)
+
+
+def published(sets: Sets) -> pd.DataFrame:
+    """The same for DEDAL, PEbA and vcMSA, from their alignments; for EBA, from its precision and recall."""
+    keys, tables = _keys(sets), []
+    for method in ("DEDAL", "PEbA", "vcMSA"):
+        rows = pd.read_csv(locate("published", method), sep="\t", keep_default_na=False).query(
+            "status == 'ok'"
+        )
+        paths = {}
+        for row in rows.to_dict("records"):
+            pairs = cigar.to_pairs(row["cigar"], int(row["start1"]), int(row["start2"]))
+            paths[row["set"], row["case"], row["id1"], row["id2"]] = pairs
+            paths[row["set"], row["case"], row["id2"], row["id1"]] = pairs[:, ::-1]
+        table = keys[keys.set.isin(rows.set)]
+        found = (paths[key] for key in table[KEY].itertuples(index=False, name=None))
+        table = table.assign(
+            method=method, f1=[metrics.f1(p, r.pairs) for p, r in zip(found, table.reference, strict=True)]
+        )
+        tables.append(table[table.longest <= DEDAL_LIMIT] if method == "DEDAL" else table)
+    for name in ("Malidup", "Malisam"):
+        rows = pd.read_csv(locate("published", name), sep="\t").query("method == 'EBA'").set_index("pair")
+        f1 = (2 * rows.precision * rows.recall / (rows.precision + rows.recall)).fillna(0)
+        table = keys[keys.set == name]
+        tables.append(table.assign(method="EBA", f1=f1.loc[table.group].to_numpy()))
+    return pd.concat(tables).drop(columns="reference")
+
+
+def summarize(scores: pd.DataFrame) -> pd.DataFrame:
+    """Mean F1 with a 95% interval over families. BAliBASE's pairs past 511 residues are set apart."""
+    long = scores.set.str.startswith("RV") & (scores.longest > DEDAL_LIMIT)
+    scores = scores.assign(set=scores.set.where(~long, scores.set + f", past {DEDAL_LIMIT}"))
+    rows = [
+        (*key, len(part), part.f1.mean(), *metrics.bootstrap_interval(part.f1, part.group))
+        for key, part in scores.groupby(["set", "method"], sort=False)
+    ]
+    return pd.DataFrame(rows, columns=["set", "method", "pairs", "f1", "low", "high"])
+
+
+def advantage(scores: pd.DataFrame, method: str) -> pd.DataFrame:
+    """How far `method` is ahead of each other one on the same pairs, with an interval over families."""
+    ours = scores[scores.method == method].set_index(KEY).f1
+    others = scores[scores.method != method].set_index(KEY)
+    return summarize(others.assign(f1=ours.loc[others.index] - others.f1).reset_index())
+
+
+def homology_examples(real: bool) -> list[Example]:
+    """Homologs, unrelated pairs and decoys: from the SCOP test folds, or else a few from the sample."""
+    if real:
+        rows = [tuple(domain) for domain in splits.scop_domains("test").values()]
+    else:
+        rows = [(s, r.group, r.group) for r in sample_set()["sample"] for s in (r.query, r.target)]
+    rng, examples = np.random.default_rng(0), []
+    table = pd.DataFrame(rows, columns=["sequence", "group", "family"])
+    for (group, _), members in table.groupby(["group", "family"]).sequence:
+        if len(members) > 1:
+            for _ in range(len(members)):
+                x, y = rng.choice(members, 2, replace=False)
+                examples.append(Example("remote", str(group), str(x), str(y), NO_PAIRS, True))
+    homologs = validation.thin(examples)
+    decoys = synthetic.decoys({row[0]: row[1] for row in rows}, 600 if real else 10, rng)
+    return homologs + validation.unrelated(homologs) + decoys
+
+
+def homology(aligner: Aligner, examples: list[Example]) -> pd.DataFrame:
+    # A run made of the letters of bases alone would be refused as DNA.
+    examples = [e for e in examples if not any(set(s) <= set("ACGTUN") for s in (e.x, e.y))]
+    found = aligner.align_many([e.x for e in examples], [e.y for e in examples], paired=True)
+    rows = [(e.kind, bool(e.homologous), a.probability) for e, a in zip(examples, found, strict=True)]
+    return pd.DataFrame(rows, columns=["kind", "homologous", "probability"]).replace({"remote": "homologous"})
+
+
+def summarize_homology(table: pd.DataFrame) -> pd.DataFrame:
+    by_kind = table.groupby("kind", sort=False).probability
+    summary = by_kind.agg(pairs="size", median="median", highest="max", over_half=lambda p: (p > 0.5).mean())
+    return summary.reset_index()
+
+
+def reliability(table: pd.DataFrame) -> pd.DataFrame:
+    """Of a `homology` table's real pairs, weighted to the odds at which the probability is calibrated."""
+    real = table[table.kind.isin(["homologous", "unrelated"])]
+    outcome = real.homologous.to_numpy()
+    return metrics.reliability(
+        real.probability.to_numpy(), outcome, validation.prior_weights(outcome), bins=5
+    )

@@ -1,0 +1,135 @@
+"""The notebooks' figures. Colours are safe for colour-blind readers."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from dedal.alignment import Alignment
+
+PALETTE = sns.color_palette("colorblind")
+MOST_CELLS = 1500  # a side; a larger heatmap shows each block's maximum
+
+
+def parameters(alignment: Alignment, S: np.ndarray, O: np.ndarray, E: np.ndarray) -> Figure:
+    """S, O and E, and the alignment's pairs coloured by confidence."""
+    figure, grid = plt.subplots(2, 2, figsize=(10, 8), sharex=True, sharey=True, layout="constrained")
+    n, m = S.shape
+    panels = {"S: the score of a pair": S, "O: opening a gap": O, "E: extending a gap": E}
+    for axes, (title, values) in zip(grid.flat, panels.items(), strict=False):
+        for axis, size in enumerate(values.shape):
+            values = np.maximum.reduceat(values, np.arange(0, size, -(-size // MOST_CELLS)), axis)
+        reach = float(np.quantile(abs(values), 0.999))
+        colours = (
+            {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
+            if title.startswith("S")
+            else {"cmap": "cividis"}
+        )
+        image = axes.imshow(values, extent=(0.5, m + 0.5, n + 0.5, 0.5), aspect="auto", **colours)
+        figure.colorbar(image, ax=axes)
+        axes.set_title(title)
+    rows, columns = alignment.pairs.T + 1
+    points = grid[1, 1].scatter(columns, rows, c=alignment.confidence, s=9, vmin=0, vmax=1, cmap="viridis_r")
+    figure.colorbar(points, ax=grid[1, 1])
+    grid[1, 1].set_title("The alignment, by confidence")
+    figure.supxlabel(f"Residue of {alignment.target.id}", parse_math=False)
+    figure.supylabel(f"Residue of {alignment.query.id}", parse_math=False)
+    return _finished(figure)
+
+
+def learning_curves(history: list[dict[str, float]]) -> Figure:
+    table = pd.DataFrame(history).set_index("step")
+    panels = {
+        "Alignment loss, training": table[["alignment"]],
+        "Homology loss, training": table[["homology"]],
+        "F1, validation": table.filter(like="F1").rename(columns=lambda name: name.removeprefix("F1 ")),
+        "Homology AUROC, validation": table[["homology AUROC"]],
+    }
+    figure, grid = plt.subplots(1, 4, figsize=(14, 3.4), layout="constrained")
+    for axes, (title, lines) in zip(grid, panels.items(), strict=True):
+        count = len(lines.columns)
+        sns.lineplot(lines, ax=axes, palette=PALETTE[:count], markers=True, dashes=False, legend=count > 1)
+        axes.set_title(title)
+    sns.move_legend(grid[2], "center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return _finished(figure)
+
+
+def accuracy(summary: pd.DataFrame) -> Figure:
+    """A panel for each test set, with each method's mean F1 and its interval."""
+    colours = dict(zip(summary.method.unique(), PALETTE, strict=False))
+    sets = summary.groupby("set", sort=False)
+    heights = sets.size().to_numpy() + 0.5
+    size = 8, 0.27 * heights.sum() + 0.35 * len(heights) + 0.6
+    figure, grid = plt.subplots(
+        len(sets), squeeze=False, sharex=True, figsize=size, height_ratios=heights, layout="constrained"
+    )
+    for axes, (name, part) in zip(grid.flat, sets, strict=True):
+        errors = [part.f1 - part.low, part.high - part.f1]
+        axes.barh(part.method, part.f1, xerr=errors, color=[colours[method] for method in part.method])
+        for k, (f1, high) in enumerate(zip(part.f1, part.high, strict=True)):
+            axes.text(high + 0.01, k, f"{f1:.3f}", va="center")
+        axes.set_title(f"{name} ({part.pairs.max():,} pairs)", loc="left")
+        axes.invert_yaxis()
+    axes.set(xlim=(0, 1.02), xlabel="Mean F1, with a 95% interval over families")
+    return _finished(figure)
+
+
+def homology(table: pd.DataFrame, reliability: pd.DataFrame) -> Figure:
+    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.8), width_ratios=(3, 2), layout="constrained")
+    sns.stripplot(
+        table,
+        x="probability",
+        y="kind",
+        hue="kind",
+        ax=left,
+        size=2.5,
+        alpha=0.5,
+        jitter=0.3,
+        palette="colorblind",
+    )
+    left.set(xlabel="Homology probability", ylabel=None, xlim=(-0.02, 1.02))
+    right.plot([0, 1], [0, 1], color="grey", linestyle=":")
+    right.plot(reliability.predicted, reliability.observed, marker="o", color=PALETTE[0])
+    right.set(xlabel="Mean probability in a bin", ylabel="Share that is homologous", aspect="equal")
+    return _finished(figure)
+
+
+def scaling(table: pd.DataFrame) -> Figure:
+    """The paper's figure S3."""
+    batches = table.groupby("pairs")
+    size = 3.6 * len(batches) + 1, 3.6
+    figure, grid = plt.subplots(
+        1, len(batches), squeeze=False, sharey=True, figsize=size, layout="constrained"
+    )
+    for k, (axes, (pairs, part)) in enumerate(zip(grid.flat, batches, strict=True)):
+        style = {
+            "hue": "method",
+            "style": "method",
+            "markers": True,
+            "dashes": False,
+            "palette": "colorblind",
+        }
+        sns.lineplot(part, x="length", y="ms", ax=axes, legend=k == 0, **style)
+        axes.set(
+            xscale="log", yscale="log", title=f"Batch of {pairs}", xlabel="Length", ylabel="Milliseconds"
+        )
+        axes.set_xticks(part.length.unique(), part.length.unique())
+        axes.minorticks_off()
+    return _finished(figure)
+
+
+def ratios(table: pd.DataFrame) -> Figure:
+    figure, axes = plt.subplots(figsize=(10, 3.6), layout="constrained")
+    sns.barplot(table, x="workload", y="ratio", hue="operation", palette="colorblind", ax=axes)
+    for bars in axes.containers:
+        axes.bar_label(bars, fmt="%.0f", fontsize=8)  # type: ignore[arg-type]
+    axes.set(xlabel=None, ylabel="Times as fast as the scan")
+    sns.move_legend(axes, "center left", bbox_to_anchor=(1, 0.5), frameon=False, title=None)
+    return _finished(figure)
+
+
+def _finished(figure: Figure) -> Figure:
+    sns.despine(figure)
+    plt.close(figure)  # or a notebook would show it twice
+    return figure

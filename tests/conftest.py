@@ -1,0 +1,29 @@
+import os
+import tempfile
+
+# Before dedal is imported: no test may read a developer's data, or leave anything in their cache.
+os.environ.pop("DEDAL_DATA", None)
+_cache = tempfile.TemporaryDirectory(prefix="dedal-tests-")
+os.environ["DEDAL_CACHE"] = _cache.name
+
+import pytest  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def base():
+    from dedal import Aligner
+
+    return Aligner()
+
+
+@pytest.fixture(scope="session")
+def proteins():
+    """Whole proteins that hold domains of the test clans, one for each clan: none was trained on."""
+    from dedal.data import pfam, splits
+
+    parents, found = pfam.proteins("sample"), {}
+    for family in pfam.families("sample"):
+        fitting = [parents[m.split("/")[0]] for m in family.rows if 150 < len(parents[m.split("/")[0]]) < 450]
+        if fitting and splits.split_of(family.clan) == "test":
+            found.setdefault(family.clan, fitting[0])
+    return list(found.values())

@@ -1,0 +1,60 @@
+import io
+import tarfile
+
+import pytest
+
+from dedal import DedalError
+from dedal.data import homstrad, pfam, scop
+from dedal.data.families import read_stockholm
+
+SEED = "# STOCKHOLM 1.0\n#=GF ID toy\n#=GF AC PF1.7\n#=GF RA Müller\n#=GF CL CL9\na/1-5 MKt.\nb/2-6 -Rsq\n\na/1-5 WY\nb/2-6 FY\n#=GC RF xx\n//\n"
+
+
+def test_stockholm_pairs_skip_gaps_and_inserts(tmp_path):
+    (tmp_path / "seed").write_bytes(SEED.encode("latin-1"))  # as Pfam's is
+    (family,) = read_stockholm(tmp_path / "seed")
+    (reference,) = family.references()
+    assert (family.name, family.clan, reference.query, reference.target) == ("PF1", "CL9", "MKTWY", "RSQFY")
+    assert reference.pairs.tolist() == [[1, 0], [3, 3], [4, 4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [(SEED[:-3], "cut short"), (SEED.replace("FY", "F"), "differ in length")]
+)
+def test_broken_stockholm(tmp_path, text, message):
+    (tmp_path / "seed").write_text(text, encoding="utf-8")
+    with pytest.raises(DedalError, match=message):
+        list(read_stockholm(tmp_path / "seed"))
+
+
+def test_a_domain_between_its_flanks_is_its_protein():
+    parents, family = pfam.proteins("sample"), next(pfam.families("sample"))
+    for member in family.rows:
+        assert (
+            family.sequence(member).join(pfam.flanks(member, parents, 10**6)) == parents[member.split("/")[0]]
+        )
+
+
+def test_tm_align_rows(tmp_path, monkeypatch):
+    (tmp_path / "domains").write_text(">d1/a.1.2.3\nMKTW\n>d2/a.1.9.9\nGGMKW\n")
+    (tmp_path / "alignments").write_text("d1 d2 .7 .7 .7 2 4 5 3 2I1P1M1D1P\nd1 d2 .7 .7 .7 2 4 6 4 2I4P\n")
+    monkeypatch.setattr(scop, "locate", lambda name, role: tmp_path / role)
+    (reference,) = scop.references(scop.domains())
+    assert (reference.group, reference.pairs.tolist()) == ("a.1", [[0, 2], [1, 3], [3, 4]])
+
+
+def test_homstrad_follows_the_majority_of_structure_aligners(tmp_path, monkeypatch):
+    right, wrong = b">a.pdb\nMKTW\n>b.pdb\nM-TW\n", b">a\nMKTW\n>b\nMTW-\n"
+    with tarfile.open(tmp_path / "all.tar.gz", "w:gz") as archive:
+        for name, text in {
+            "usalign": wrong,
+            "matt": right,
+            "mustang": right,
+            "mafft": wrong,
+            "muscle": wrong,
+        }.items():
+            member = tarfile.TarInfo(f"./toy/{name}.fasta")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text))
+    monkeypatch.setattr(homstrad, "locate", lambda name, role: tmp_path / "all.tar.gz")
+    assert [family.rows for family in homstrad.families()] == [{"a": "MKTW", "b": "M-TW"}]

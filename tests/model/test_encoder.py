@@ -1,0 +1,71 @@
+import json
+import shutil
+from pathlib import Path
+
+import haiku as hk
+import jax
+import numpy as np
+import pytest
+from huggingface_hub import hf_hub_download
+from numpy.testing import assert_allclose
+
+from dedal.model import embedding, esm
+from dedal.model.config import ESM2_35M, EncoderConfig
+from dedal.model.encoder import encode
+from dedal.model.vocabulary import VOCABULARIES
+
+encoder = hk.transform(encode)
+TINY = EncoderConfig(layers=2, heads=2, width=16, window=40)
+
+
+def test_esm2_from_a_local_folder_matches_transformers(tmp_path):
+    shutil.copy(hf_hub_download(ESM2_35M.pretrained, esm.FILE), tmp_path)
+    params = esm.load(ESM2_35M, tmp_path)
+    for case in json.loads(Path(__file__).with_name("esm_reference.json").read_text())["cases"]:
+        length = len(case["sequence"])
+        tokens = VOCABULARIES["esm"].encode([case["sequence"]], length + 9)
+        for ours, theirs in zip(
+            encoder.apply(params, None, ESM2_35M, tokens, (6, 12)), case["states"].values(), strict=True
+        ):
+            assert_allclose(
+                ours[0, : length + 2 : case["step"], ::40], theirs, atol=1e-3 * np.abs(theirs).max()
+            )
+
+
+def test_the_default_is_the_papers_transformer():
+    tokens = VOCABULARIES["dedal"].encode(["MKT"], 3)
+    shapes = jax.eval_shape(lambda: encoder.init(jax.random.key(0), EncoderConfig(), tokens, (6,)))
+    d = 768
+    assert hk.data_structures.tree_size(shapes) == 27 * d + 6 * (12 * d * d + 13 * d) + 2 * d
+
+
+def test_padding_is_ignored_position_is_not_and_dropout_is_for_training():
+    def run(sequences, length, *training):
+        tokens = VOCABULARIES["dedal"].encode(sequences, length)
+        return encoder.apply(params, jax.random.key(1), TINY, tokens, (2,), *training)[0][0, :4]
+
+    params = encoder.init(jax.random.key(0), TINY, VOCABULARIES["dedal"].encode(["MKTM"], 4), (2,))
+    alone = run(["MKTM"], 4)
+    assert_allclose(run(["MKTM", "WWWWWWW"], 300), alone, atol=1e-5)
+    assert np.abs(alone[0] - alone[3]).max() > 0.1
+    assert np.abs(run(["MKTM"], 4, True) - alone).max() > 0.1
+
+
+@pytest.mark.parametrize("length", [1, 1022, 1023, 1789, 1790, 5000, 36_000])
+def test_windows_cover_a_sequence_and_overlap(length):
+    windows = list(embedding.windows(length, 1022))
+    assert (windows[0].start, windows[-1].stop) == (0, length)
+    assert all(w.stop - w.start == min(length, 1022) for w in windows)
+    assert all(a.stop - b.start >= 255 for a, b in zip(windows, windows[1:], strict=False))  # noqa: RUF007
+
+
+def test_a_long_sequences_ends_come_from_its_end_windows():
+    sequence = "".join(np.random.default_rng(0).choice(list("ACDEFGHIKL"), 100))
+    params = embedding.residue_states.init(
+        jax.random.key(0), TINY, (2,), VOCABULARIES["dedal"].encode(["M"], 1)
+    )
+    whole, head, tail = (
+        embedding.embed(TINY, params, (2,), s) for s in (sequence, sequence[:40], sequence[-40:])
+    )
+    assert len(whole) == 100
+    assert_allclose([whole[:30], whole[-30:]], [head[:30], tail[-30:]], atol=1e-5)

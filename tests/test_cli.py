@@ -1,0 +1,100 @@
+import gzip
+import http.server
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+DEDAL = str(Path(sys.executable).with_name("dedal"))
+GLOBINS = "examples/hemoglobin.fasta", "examples/leghemoglobin.fasta"
+
+
+def dedal(*arguments, stdin=b"", **environment):
+    done = subprocess.run(
+        [DEDAL, "align", *map(str, arguments)], input=stdin, capture_output=True, env=os.environ | environment
+    )
+    return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def assert_fails(result, *fragments):
+    code, out, err = result
+    assert code != 0 and out == "" and len(err.splitlines()) == 1, err
+    assert all(fragment in err for fragment in fragments), err
+
+
+def test_the_command_prints_what_the_function_returns(base):
+    from dedal import read_fasta
+
+    code, out, _ = dedal(*GLOBINS)
+    assert code == 0 and str(base.align(*(read_fasta(path)[0] for path in GLOBINS))) in out
+
+
+def test_all_pairs_and_paired_from_compressed_standard_input():
+    fasta = gzip.compress(b">a\nWWCWWHW\n>a\nPPPP\n")
+    for flags, cigars in ([], ["7M", "", "", "4M"]), (["--paired"], ["7M", "4M"]):
+        _, out, _ = dedal("-", "-", "--model", "BLOSUM62", "--format", "tsv", *flags, stdin=fasta)
+        assert [row.split("\t")[6] for row in out.splitlines()] == ["cigar", *cigars]
+
+
+def test_bad_input_is_one_line(tmp_path):
+    (tmp_path / "long.fa").write_text(">titin\n" + "MK" * 18_000)
+    assert_fails(
+        dedal(GLOBINS[0], "-", stdin=b">ok\nMKT\n>gene\nACGTACGTTTGA"), "standard input", "record 2", "DNA"
+    )
+    assert_fails(dedal(tmp_path / "absent.fa", GLOBINS[0]), "absent.fa", "No such file")
+    assert_fails(dedal(GLOBINS[0], "-", "--paired", stdin=b">a\nMK\n>b\nMK"), GLOBINS[0], "not 1 and 2")
+    assert_fails(dedal(tmp_path / "long.fa", tmp_path / "long.fa"), "long.fa", "'titin'", "past the limit")
+
+
+def test_a_failed_download_says_how_to_give_a_folder(tmp_path):
+    class Missing(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_error(404)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Missing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        hub = {
+            "HF_HUB_CACHE": str(tmp_path),
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "DEDAL_ESM": "",
+        }
+        assert_fails(dedal(*GLOBINS, **hub), "could not download facebook/esm2_t12_35M_UR50D", "--esm")
+        server.shutdown()
+    (tmp_path / "model.safetensors").write_text("cut short")
+    assert_fails(dedal(*GLOBINS, "--esm", tmp_path), "model.safetensors", "damaged")
+
+
+def test_a_closed_pipe_is_quiet(tmp_path):
+    (tmp_path / "many.fa").write_text(">a\nMKTWY\n" * 300)
+    command = [DEDAL, "align", tmp_path / "many.fa", tmp_path / "many.fa", "--model", "BLOSUM62"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b"a (5 aa)")
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_two_proteins_of_5000_residues_fit_in_2_gb(tmp_path, proteins):
+    from dedal.data import pfam
+
+    long = "".join(pfam.proteins("sample").values())[:5000]
+    (tmp_path / "a.fa").write_text(f">a\n{long}")
+    (tmp_path / "b.fa").write_text(f">b\n{proteins[0][:100]}{long[100:]}")
+    script = "import atexit, dedal.cli; atexit.register(lambda: print(open('/proc/self/status').read())); dedal.cli.main()"
+    command = [sys.executable, "-c", script, "align", tmp_path / "a.fa", tmp_path / "b.fa", "--format", "tsv"]
+    out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    _, _, qstart, qend, tstart, tend, *_ = out.splitlines()[1].split("\t")
+    assert int(qstart) <= 101 and int(tstart) <= 101 and qend == tend == "5000"
+    assert int(out.split("VmHWM:")[1].split()[0]) * 1024 < 2e9
+
+
+def test_the_plain_install_imports_nothing_of_the_workbook():
+    script = "import sys, dedal.cli, dedal.aligner, dedal.formats; print(*sys.modules)"
+    loaded = set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
+    )
+    assert "dedal.dp" in loaded
+    assert not loaded & {"dedal.data", "dedal.training", "pandas", "optax", "matplotlib", "pyhmmer", "triton"}
