@@ -1,4 +1,4 @@
-"""Sets up .venv with the pinned packages, then runs a task: python3 start.py quickstart | test | lab | --list"""
+"""Sets up .venv with the pinned packages, then runs a task, as in `python3 start.py quickstart`."""
 
 import hashlib
 import os

@@ -29,6 +29,7 @@ def execute(notebook: Path, parameters: dict[str, Any], report: str) -> None:
     """Runs a notebook, and leaves it and its HTML report in outputs/."""
     import papermill
     from nbconvert import HTMLExporter
+    from traitlets.config import Config
 
     from dedal.files import atomic, write_text
 
@@ -37,10 +38,20 @@ def execute(notebook: Path, parameters: dict[str, Any], report: str) -> None:
         raise Exit(
             f"{notebook.stem} has no parameter {', '.join(sorted(unknown))}; it has {', '.join(known)}"
         )
+    print(f"Running {notebook.stem}", file=sys.stderr)
     executed, failure = ROOT / "outputs" / f"{report}.ipynb", None
     with atomic(executed) as partial:
         try:
-            papermill.execute_notebook(notebook, partial, parameters, cwd=ROOT, stdout_file=sys.stderr)
+            papermill.execute_notebook(
+                notebook,
+                partial,
+                parameters,
+                cwd=ROOT,
+                progress_bar=False,
+                stdout_file=sys.stdout,
+                stderr_file=sys.stderr,
+                config=Config(KernelManager={"transport_encryption": "auto"}),
+            )
         except papermill.PapermillExecutionError as error:
             failure = f"{notebook.stem}: {error.evalue}"
             if error.ename != "DedalError":

@@ -78,7 +78,7 @@ def _log_sum(terms):
 
 
 def log_space(S, gap_open, gap_extend, tau):
-    """Local score and posteriors in float64, for constant gaps, under which a path read backwards scores alike."""
+    """Local score and posteriors in float64. Gaps are constant, so a path read backwards scores alike."""
     S, gaps = np.asarray(S, np.float64) / tau, (gap_open / tau, gap_extend / tau)
     forward = _log_forward(S, *gaps)
     backward = _log_forward(S[::-1, ::-1].copy(), *gaps)[::-1, ::-1]

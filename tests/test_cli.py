@@ -83,7 +83,7 @@ def test_two_proteins_of_5000_residues_fit_in_2_gb(tmp_path, proteins):
     long = "".join(pfam.proteins("sample").values())[:5000]
     (tmp_path / "a.fa").write_text(f">a\n{long}")
     (tmp_path / "b.fa").write_text(f">b\n{proteins[0][:100]}{long[100:]}")
-    script = "import atexit, dedal.cli; atexit.register(lambda: print(open('/proc/self/status').read())); dedal.cli.main()"
+    script = "import dedal.cli\ntry: dedal.cli.main()\nfinally: print(open('/proc/self/status').read())"
     command = [sys.executable, "-c", script, "align", tmp_path / "a.fa", tmp_path / "b.fa", "--format", "tsv"]
     out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     _, _, qstart, qend, tstart, tend, *_ = out.splitlines()[1].split("\t")

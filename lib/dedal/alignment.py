@@ -1,7 +1,7 @@
 """The result of aligning two sequences."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -80,7 +80,7 @@ class Alignment:
             (count * (letter != "I"), count * (letter != "D")) for count, letter in cigar.runs(self.cigar)
         ]
         coordinates = np.cumsum([(target.start, query.start), *steps], axis=0).T
-        converted = Align.Alignment(records, coordinates if steps else coordinates[:, :0])
+        converted: Any = Align.Alignment(records, coordinates if steps else coordinates[:, :0])
         converted.score = self.score
         converted.annotations = {"probability": self.probability, "model": self.model}
         converted.column_annotations = {"confidence": display.column_confidence(self).tolist()}

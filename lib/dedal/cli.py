@@ -81,7 +81,7 @@ def _keep_compiled_code() -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:
         return  # slower to start, and otherwise the same
-    if not jax.config.jax_compilation_cache_dir and os.access(folder, os.W_OK):
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and os.access(folder, os.W_OK):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 

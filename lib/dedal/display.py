@@ -46,13 +46,15 @@ def html(alignment: "Alignment") -> str:
     if len(alignment.pairs):
         lines += ["", f"{LEGEND} Stronger blue is surer."]
     body = "\n".join([f"<b>{title}</b>", *lines])
-    return f'<pre class="tex2jax_ignore mathjax_ignore" style="line-height:1.3;white-space:pre;overflow-x:auto">{body}</pre>'
+    style = "line-height:1.3;white-space:pre;overflow-x:auto"
+    return f'<pre class="tex2jax_ignore mathjax_ignore" style="{style}">{body}</pre>'
 
 
 def _shade(letter: str, confidence: float) -> str:
     if math.isnan(confidence):
         return letter
-    return f'<span style="background:rgba(0,114,178,{0.5 * confidence:.2f})" title="{confidence:.2f}">{letter}</span>'
+    colour = f"rgba(0,114,178,{0.5 * confidence:.2f})"
+    return f'<span style="background:{colour}" title="{confidence:.2f}">{letter}</span>'
 
 
 def _heading(alignment: "Alignment") -> list[str]:

@@ -51,7 +51,7 @@ class Job:
         if self.paired:
             if len(self.queries) != len(self.targets):
                 raise DedalError(
-                    f"pairing needs as many queries as targets, not {len(self.queries)} and {len(self.targets)}"
+                    f"pairing needs equal numbers, not {len(self.queries)} and {len(self.targets)}"
                 )
             for pair in self:
                 check_pair_size(*pair)

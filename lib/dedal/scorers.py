@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
     probability: float
 
 
-_head = jax.jit(hk.without_apply_rng(hk.transform(head.features)).apply, static_argnums=1)
+_head = jax.jit(hk.transform(head.features).apply, static_argnums=2)
 
 
 class LearnedScorer:
@@ -67,7 +67,11 @@ class LearnedScorer:
             np.asarray(self._states(sequence), np.float32), ((0, padded - length), (0, 0), (0, 0))
         )
         features = _head(
-            self._params["head"], self.model.config.head, states[None], head.Residues.of([sequence], padded)
+            self._params["head"],
+            None,
+            self.model.config.head,
+            states[None],
+            head.Residues.of([sequence], padded),
         )
         return jax.tree.map(lambda a: np.array(np.asarray(a)[:, :length] if a.ndim == 3 else a), features)
 
@@ -156,14 +160,20 @@ def _along(partners: Any, posteriors: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.stack([rows, partners[0, rows]], axis=1), np.clip(posteriors[0, rows, partners[0, rows]], 0, 1)
 
 
+def _is_protein_matrix(name: str) -> bool:
+    try:
+        return set(STANDARD) <= set(ScoringMatrix.from_name(name).alphabet)
+    except ValueError:
+        return False
+
+
 def resolve(
     model: str | Path, esm_folder: str | Path | None, gap_open: float | None, gap_extend: float | None
 ) -> Scorer:
     """A shipped model's name, a matrix's name, or a checkpoint folder, in that order."""
     shipped = checkpoint.shipped_names()
-    if isinstance(model, str) and model.upper() in ScoringMatrix.BUILTIN_MATRICES:
-        if set(STANDARD) <= set(ScoringMatrix.from_name(model.upper()).alphabet):
-            return MatrixScorer(model.upper(), gap_open, gap_extend)
+    if isinstance(model, str) and _is_protein_matrix(model.upper()):
+        return MatrixScorer(model.upper(), gap_open, gap_extend)
     folder = checkpoint.SHIPPED / model if model in shipped else Path(model).expanduser()
     if not folder.is_dir():
         raise DedalError(

@@ -5,6 +5,7 @@ import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from typing import Any
 from unittest.mock import patch
 
@@ -160,16 +161,22 @@ def gradient_memory(loads: Workloads) -> pd.DataFrame:
 
 
 def from_factors(loads: Workloads, rounds: int = 5) -> pd.DataFrame:
-    """The soft score from factors of rank 64, 16 and 16, against the scan on their ready products."""
+    """The soft score from factors of rank 64, 16 and 16, against the scan on their ready products.
+
+    Unrelated pairs score low, and so stay in the CPU kernel's quicker arithmetic.
+    """
 
     def fused(forms: list[dp.LowRank], lengths: Any) -> jax.Array:
         return dp.score(forms[0], forms[1], forms[2], lengths, 1.0)
 
     rows, rng = [], np.random.default_rng(0)
-    for name, lengths in loads.items():
+    for (name, lengths), related in product(loads.items(), (False, True)):
         forms = []
         for rank, bias in (64, -1.5), (16, 6.0), (16, 0.5):
             x, y = (rng.normal(0, rank**-0.25, (len(lengths), size, rank)) for size in lengths.max(axis=0))
+            if related and rank == 64:  # 2.5 for each residue down the diagonal
+                shared = min(lengths.max(axis=0))
+                y[:, :shared] = 0.5 * x[:, :shared] + 0.87 * y[:, :shared]
             x[..., 0], y[..., 0] = bias, 1
             forms.append(dp.LowRank(jnp.asarray(x), jnp.asarray(y), softplus=rank == 16))
         ready = [*(form.dense() for form in forms), jnp.asarray(lengths)]
@@ -177,10 +184,10 @@ def from_factors(loads: Workloads, rounds: int = 5) -> pd.DataFrame:
             "ours": partial(jax.jit(fused), forms, ready[3]),
             "scan": partial(_compiled(scan_score, "soft score", ready), *ready),
         }
-        np.testing.assert_allclose(*(runner() for runner in runners.values()), rtol=1e-4)
+        np.testing.assert_allclose(runners["ours"](), runners["scan"](), rtol=1e-4)
         ours, scan = race(runners, rounds).values()
-        rows.append((name, len(lengths), 1e3 * ours, 1e3 * scan, scan / ours))
-    return pd.DataFrame(rows, columns=["workload", "pairs", "ms", "scan ms", "ratio"])
+        rows.append((name, len(lengths), related, 1e3 * ours, 1e3 * scan, scan / ours))
+    return pd.DataFrame(rows, columns=["workload", "pairs", "related", "ms", "scan ms", "ratio"])
 
 
 def against_parasail(loads: Workloads, rounds: int = 5) -> pd.DataFrame:

@@ -7,7 +7,8 @@ from dedal import DedalError
 from dedal.data import homstrad, pfam, scop
 from dedal.data.families import read_stockholm
 
-SEED = "# STOCKHOLM 1.0\n#=GF ID toy\n#=GF AC PF1.7\n#=GF RA Müller\n#=GF CL CL9\na/1-5 MKt.\nb/2-6 -Rsq\n\na/1-5 WY\nb/2-6 FY\n#=GC RF xx\n//\n"
+SEED = "# STOCKHOLM 1.0\n#=GF ID toy\n#=GF AC PF1.7\n#=GF RA Müller\n#=GF CL CL9\n"
+SEED += "a/1-5 MKt.\nb/2-6 -Rsq\n\na/1-5 WY\nb/2-6 FY\n#=GC RF xx\n//\n"
 
 
 def test_stockholm_pairs_skip_gaps_and_inserts(tmp_path):

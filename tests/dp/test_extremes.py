@@ -38,6 +38,17 @@ def test_swapped_domains_where_the_later_one_wins(backend, tau):
     check_against_log_space(backend, np.concatenate([a, b]), np.concatenate([b, a]), tau)
 
 
+@pytest.mark.parametrize(("bonus", "extension"), [(0, 1.0), (40, 1.0), (200, 1.0), (0, -3.0)])
+def test_scores_around_the_range_of_float32(bonus, extension):
+    """The CPU back end tries bare floats first, and must notice whenever they would not do."""
+    S = np.random.default_rng(2).normal(-2, 1, (1, 40, 70)).astype("f")
+    S[0, 30, 65] += bonus
+    S[0, 39, 69] += bonus
+    expected, posteriors = oracles.log_space(S[0], 95.0, extension, 1.0)
+    assert dp.score(S, 95.0, extension, tau=1.0, backend="cpu")[0] == pytest.approx(expected, rel=1e-6)
+    assert_allclose(dp.posteriors(S, 95.0, extension, backend="cpu")[0], posteriors, atol=1e-4)
+
+
 def test_a_tiny_tau_gives_the_hard_score(backend, matrices):
     theta = matrices(3, 19, 37)
     for function in (dp.score, dp.posteriors):

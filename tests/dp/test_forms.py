@@ -16,7 +16,7 @@ LENGTHS = np.array([(21, 37), (5, 16), (18, 33), (1, 2), (17, 32)])
 
 def factors(n=21, m=37, batch=5):
     rng = np.random.default_rng(0)
-    return [[rng.normal(0, 0.7, (batch, size, rank)).astype("f") for size in (n, m)] for rank in (7, 3, 2)]
+    return [[rng.normal(0, 0.7, (batch, size, rank)).astype("f") for size in (n, m)] for rank in (19, 3, 2)]
 
 
 def low_rank(sides):

@@ -52,10 +52,8 @@ def homstrad_families() -> dict[Split, list[Family]]:
 def pfam_families(source: str) -> dict[Split, list[Family]]:
     """By clan. The test clans are left out, so that every model can be scored on them."""
     usable = (f for f in pfam.families(source) if split_of(f.clan) != "test" and _is_usable(f))
-    if source == "sample":  # for smoke runs, which download nothing and ship nothing
-        clean = list(usable)
-    else:
-        clean = _screen_families("pfam", usable)
+    # The sample is for smoke runs, which download nothing and ship nothing.
+    clean = list(usable) if source == "sample" else _screen_families("pfam", usable)
     splits: tuple[Split, ...] = ("train", "validation")
     return {split: [f for f in clean if split_of(f.clan) == split] for split in splits}
 

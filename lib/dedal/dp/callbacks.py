@@ -19,7 +19,7 @@ def call_on_buffers(kernel: Callable[..., None], specs: list[Spec], *arguments: 
 
     def on_one_device(*leaves: Any) -> list[Any]:
         local = [Spec((len(leaves[0]), *spec.shape[1:]), spec.dtype) for spec in specs]
-        return buffer_callback(kernel, local)(*structure.unflatten(leaves))
+        return buffer_callback(kernel, local)(*jax.tree.unflatten(structure, leaves))
 
     call = custom_vmap(lambda *leaves: on_each_device(on_one_device, *leaves))
 

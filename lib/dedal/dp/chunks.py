@@ -14,7 +14,7 @@ DEVICE_CELLS = 2**26  # large enough to fill an accelerator
 
 
 def in_chunks(function: Callable[..., Any], problem: Problem, *others: Any) -> Any:
-    """function(problem, *others), a few pairs at a time unless S is whole already. All have the batch first."""
+    """function(problem, *others), a few pairs at a time unless S is whole already."""
     batch, n, m = problem.shape
     size = max((CPU_CELLS if jax.default_backend() == "cpu" else DEVICE_CELLS) // (n * m), 2)
     if isinstance(problem.S, Dense) or batch <= size:

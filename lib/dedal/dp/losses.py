@@ -46,13 +46,12 @@ def fenchel_young_loss(
     tau: float | Array = 0.1,
     **options: Any,
 ) -> Float[Array, " batch"]:
-    """The perceptron loss after adding tau times Gaussian noise to every cell: one draw of an unbiased estimate."""
+    """An unbiased estimate: the perceptron loss after adding tau times Gaussian noise to every cell."""
     if not isinstance(tau, jax.core.Tracer) and not tau >= 0:
         raise ValueError(f"tau must be zero or positive, not {tau}")
     path_score(partners, S, O, E, lengths)  # checks the shapes, before the noise broadcasts them
-    S, O, E = (form.dense() if isinstance(form, LowRank | Lookup) else form for form in (S, O, E))
-    noise = tau * jax.random.normal(key, (2 if E is None else 3, *jax.numpy.shape(S)))
-    # Linear gaps are one parameter, so they get one draw.
-    return perceptron_loss(
-        partners, S + noise[0], O + noise[1], None if E is None else E + noise[2], lengths, **options
-    )
+    given: list[Any] = [S, O] if E is None else [S, O, E]  # linear gaps are one parameter, with one draw
+    cells = [form.dense() if isinstance(form, LowRank | Lookup) else form for form in given]
+    noise = tau * jax.random.normal(key, (len(cells), *jax.numpy.shape(cells[0])))
+    noisy = [cell + draw for cell, draw in zip(cells, noise, strict=True)]
+    return perceptron_loss(partners, noisy[0], noisy[1], noisy[-1], lengths, **options)

@@ -53,10 +53,8 @@ def pose(S: Any, O: Any, E: Any, lengths: Any, mode: Mode) -> Problem:
         raise ValueError(f"mode must be one of {', '.join(get_args(Mode))}, not {mode!r}")
     given = {"S": S, "O": O, "E": O if E is None else E}
     xp = namespace((given, lengths))
-    wide = jax.config.jax_enable_x64 and any(
-        getattr(x, "dtype", None) == np.float64 for x in jax.tree.leaves(S)
-    )
-    dtype = np.float64 if wide else np.float32
+    wide = any(getattr(leaf, "dtype", None) == np.float64 for leaf in jax.tree.leaves(S))
+    dtype = jax.dtypes.canonicalize_dtype(np.float64 if wide else np.float32).type
 
     shape = _shape("S", S)
     if len(shape) != 3:

@@ -1,4 +1,4 @@
-"""Data parallelism. Pairs are independent and every array has the batch first, so each device takes a share."""
+"""Data parallelism: pairs are independent, and every array has the batch first."""
 
 import math
 from collections.abc import Callable
@@ -49,7 +49,7 @@ def follows_explicit_sharding(function: _Function) -> _Function:
             return function(*args, **kwargs)
 
         def inner(arrays: dict[int, Any]) -> Any:
-            args, kwargs = structure.unflatten([arrays.get(k, leaf) for k, leaf in enumerate(leaves)])
+            args, kwargs = jax.tree.unflatten(structure, [arrays.get(k, leaf) for k, leaf in enumerate(leaves)])
             return function(*args, **kwargs)
 
         with jax.sharding.use_abstract_mesh(sharded[0].mesh):

@@ -1,6 +1,7 @@
 """The portable back end: the paper's wavefront (S1.3) as a plain scan, differentiated by JAX."""
 
-from functools import partial
+from functools import partial, reduce
+from itertools import accumulate
 from typing import Any
 
 import jax
@@ -46,53 +47,76 @@ def _paths(problem: Problem, tau: Any, seeds: Any, count: int) -> tuple[Array, A
 @jax.jit
 def _sweep(cells: list[Array], problem: Problem, tau: Any, key: Any = None) -> Array:
     batch, n, m = problem.shape
-    inside = problem.inside()
-    sound = (~inside | (cells[0] - cells[1] - cells[2] < np.inf)).all(axis=(1, 2))
-    signs = (1, -1, -1, 1, 1)
-    diagonals = [
-        _skew(jnp.where(inside, sign * cell, NEVER)) for sign, cell in zip(signs, cells, strict=False)
-    ]
     warmth = None if tau is None else tau[:, None]
-    steps = None if key is None else jax.random.split(key, n + m)
+    keys: Any = [None] * 3 if key is None else jax.random.split(key, 3)
 
-    def step(carry: tuple[Array, ...], inputs: Any) -> tuple[tuple[Array, ...], None]:
-        M, X, M_or_X, Y, anything, anything_before, total = carry
-        (s, opening, extending, *ends), key = inputs
+    def step(carry: tuple[Array, ...], inputs: Any) -> tuple[tuple[Array, ...], Array]:
+        M, X, Y, *before, probe = carry
+        k, diagonals, key = inputs
+        i, (rows, columns) = np.arange(n), problem.lengths.T[..., None]
+        inside = (i < rows) & (i <= k) & (k - i < columns)
+        s, opening, extending, *ends = (
+            jnp.where(inside, jnp.maximum(sign * diagonal, NEVER), NEVER)
+            for sign, diagonal in zip((1, -1, -1, 1, 1), diagonals, strict=False)
+        )
         start, end = ends or (0.0, 0.0)
-        draws = [None] * 6 if key is None else jax.random.uniform(key, (6, batch, n))
-        X = _plus(M + opening, X + extending, warmth, draws[0])
-        Y = _plus(_down(M_or_X) + opening, _down(Y) + extending, warmth, draws[1])
-        M = s + _plus(start, _down(anything_before), warmth, draws[2])
-        M_or_X = _plus(M, X, warmth, draws[3])
-        total = _plus(total, M + end, warmth, draws[4])
-        return (M, X, M_or_X, Y, _plus(M_or_X, Y, warmth, draws[5]), anything, total), None
+        draws = [None] * 3 if key is None else jax.random.uniform(key, (3, batch, n))
+        states = (
+            s + _maximum([start, *map(_down, before)], warmth, draws[0]),
+            _maximum([M + opening, X + extending], warmth, draws[1]),
+            _maximum([_down(M) + opening, _down(X) + opening, _down(Y) + extending], warmth, draws[2]),
+        )
+        return (*states, M, X, Y, probe + jax.lax.stop_gradient(s + opening + extending)), states[0] + end
 
-    nothing = jnp.full_like(diagonals[0][0], NEVER)
-    carry, _ = jax.lax.scan(step, (nothing,) * 7, (diagonals, None if steps is None else steps[1:]))
+    nothing = jnp.full_like(cells[0], NEVER, shape=(batch, n))
+    steps = None if key is None else jax.random.split(keys[0], n + m - 1)
+    (*_, probe), endings = jax.lax.scan(
+        step, (nothing,) * 7, (np.arange(n + m - 1), list(map(_skew, cells)), steps)
+    )
 
-    # Neighbours are folded together, the empty alignment first, so that ties go to the earliest row.
-    totals = jnp.concatenate([jnp.maximum(problem.empty, NEVER)[:, None], carry[-1]], axis=1)
-    while (size := totals.shape[1]) > 1:
-        totals = jnp.pad(totals, ((0, 0), (0, size % 2)), constant_values=NEVER)
-        shape = batch, (size + 1) // 2
-        draw = None if steps is None else jax.random.uniform(jax.random.fold_in(steps[0], size), shape)
-        totals = _plus(totals[:, ::2], totals[:, 1::2], warmth, draw)
-    scores = jnp.where(totals[:, 0] < NEVER / 2, -np.inf, totals[:, 0])
-    return jnp.where(sound & ~jnp.isnan(problem.empty), scores, np.nan)
+    # Within each row, then over the rows with the empty alignment first: that is the order of ties.
+    rows = _reduce(endings, warmth, keys[1])
+    scores = _reduce(jnp.concatenate([jnp.maximum(problem.empty, NEVER)[None], rows.T]), tau, keys[2])
+    sound = (probe < np.inf).all(axis=1) & ~jnp.isnan(problem.empty)
+    return jnp.where(sound, jnp.where(scores < NEVER / 2, -np.inf, scores), np.nan)
 
 
-def _plus(a: Array, b: Array, tau: Any, draw: Any) -> Array:
-    """The maximum, or the soft one. Given a uniform draw, the whole gradient goes to one side, by its share."""
-    first = a >= b
-    high = jnp.where(first, a, b)
+def _maximum(terms: list[Any], tau: Any, draw: Any) -> Array:
+    """Hard or soft. Given a uniform draw, the whole gradient goes to one term, chosen by its share."""
+    high = reduce(lambda a, b: jnp.where(a >= b, a, b), terms)
     if tau is None:
         return high
-    # In this form the two shares sum to one, however large the scores.
-    soft = high + tau * jnp.log1p(jnp.exp((jnp.where(first, b, a) - high) / tau))
+    high = jax.lax.stop_gradient(high)
+    weights = [jnp.exp((term - high) * (1 / tau)) for term in terms]
+    soft = high + tau * jnp.log(sum(weights))
     if draw is None:
         return soft
-    chosen = jnp.where(draw < jax.nn.sigmoid((a - b) / tau), a, b)
-    return jax.lax.stop_gradient(soft) + (chosen - jax.lax.stop_gradient(chosen))
+    return _routed(soft, jnp.select([draw * sum(weights) < part for part in accumulate(weights)], terms))
+
+
+def _reduce(terms: Array, tau: Any, key: Any) -> Array:
+    """`_maximum` over the first axis."""
+    if tau is None:
+        return _first_maximum(terms)
+    high = jax.lax.stop_gradient(terms.max(axis=0))
+    logits = (terms - high) * (1 / tau)
+    soft = high + tau * jnp.log(jnp.exp(logits).sum(axis=0))
+    if key is None:
+        return soft
+    return _routed(soft, jnp.take_along_axis(terms, jax.random.categorical(key, logits, 0)[None], axis=0)[0])
+
+
+@jax.custom_jvp
+def _first_maximum(terms: Array) -> Array:
+    """JAX's own would split the gradient among ties, and so blend their paths."""
+    return terms.max(axis=0)
+
+
+_first_maximum.defjvps(lambda change, _, terms: jnp.take_along_axis(change, terms.argmax(axis=0)[None], 0)[0])
+
+
+def _routed(value: Array, through: Array) -> Array:
+    return jax.lax.stop_gradient(value) + (through - jax.lax.stop_gradient(through))
 
 
 def _down(diagonal: Array) -> Array:
@@ -102,5 +126,5 @@ def _down(diagonal: Array) -> Array:
 def _skew(matrix: Array) -> Array:
     """[batch, n, m] to [n + m - 1, batch, n], in which each anti-diagonal is contiguous."""
     batch, n, m = matrix.shape
-    padded = jnp.pad(jnp.maximum(matrix, NEVER), ((0, 0), (0, 0), (0, n)), constant_values=NEVER)
+    padded = jnp.pad(matrix, ((0, 0), (0, 0), (0, n)))
     return padded.reshape(batch, n * (m + n))[:, :-n].reshape(batch, n, m + n - 1).transpose(2, 0, 1)

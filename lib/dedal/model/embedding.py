@@ -22,7 +22,8 @@ def _residue_states(
 @jax.jit(static_argnums=1)
 def _standardize(states: list[Array], offset: int) -> Array:
     # Inner layers differ in scale by orders of magnitude, and would overflow the cache's float16.
-    return jax.nn.standardize(jnp.stack(states, axis=2)[:, offset:-1], algorithm="stable")
+    stacked = jnp.stack(states, axis=2)[:, offset:-1]
+    return jax.nn.standardize(stacked, variance=stacked.var(axis=-1, keepdims=True))
 
 
 residue_states = hk.transform(_residue_states)

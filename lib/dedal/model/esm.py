@@ -44,9 +44,10 @@ def _download(repository: str) -> Path:
     try:
         return Path(hf_hub_download(repository, FILE))
     except Exception as error:  # the hub raises its HTTP client's errors as well as its own
+        cause = first_line(error).split(". ")[0].rstrip(".")
         raise DedalError(
-            f"could not download {repository} ({first_line(error).split('. ')[0].rstrip('.')}); put {FILE} from "
-            f"huggingface.co/{repository} in a folder, and name that folder with --esm or DEDAL_ESM"
+            f"could not download {repository} ({cause}); put {FILE} from huggingface.co/{repository} "
+            "in a folder, and name that folder with --esm or DEDAL_ESM"
         ) from error
 
 

@@ -50,7 +50,8 @@ class Batches:
         rng = np.random.default_rng([self._seed, step])
         (bucket,) = _draw(np.array([weights.sum() for weights in self._weights]), 1, rng)
         examples = [self._examples[bucket][k] for k in _draw(self._weights[bucket], self._size, rng)]
-        return collate(examples, *self._shapes[bucket], self._inputs)
+        n, m = self._shapes[bucket]
+        return collate(examples, n, m, self._inputs)
 
 
 def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

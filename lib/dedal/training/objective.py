@@ -17,7 +17,7 @@ from dedal.model.embedding import residue_states
 from dedal.training.batches import Batch, Side
 
 _features = hk.transform(head.features)
-_classifier = hk.without_apply_rng(hk.transform(head.classifier))
+_classifier = hk.transform(head.classifier)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,9 @@ class Objective:
         label = batch.related[first, second]
         S, O, E = head.matrices(_take(x["homology"], first), _take(y["homology"], second))
         score = dp.score(S, O, E, (n[first] * (label >= 0), m[second]), config.head.homology_tau)
-        logit = head.homology_logit(_classifier.apply(params["head"]), score, jnp.log(n[first] * m[second]))
+        logit = head.homology_logit(
+            _classifier.apply(params["head"], None), score, jnp.log(n[first] * m[second])
+        )
         losses = jnp.where(label >= 0, optax.sigmoid_binary_cross_entropy(logit, label), 0)
         homology = losses.sum() / jnp.maximum((label >= 0).sum(), 1)
         return alignment + self.homology_weight * homology, {"alignment": alignment, "homology": homology}

@@ -84,8 +84,8 @@ def fit(
             recent.append({name: float(value) for name, value in terms.items()})
             if not all(map(math.isfinite, recent[-1].values())):
                 raise DedalError(
-                    f"the loss or its gradient is not finite at step {step + 1}; {folder} keeps the last good "
-                    "checkpoint, if there was one. Try a lower learning_rate"
+                    f"the loss or its gradient is not finite at step {step + 1}; {folder} keeps the last "
+                    "good checkpoint, if there was one. Try a lower learning_rate"
                 )
             if (step + 1) % schedule.checkpoint_every == 0 or step + 1 == schedule.steps:
                 means = {name: float(np.mean([row[name] for row in recent])) for name in terms}

@@ -12,13 +12,12 @@ import numpy as np
 
 from dedal.dp import forms
 from dedal.dp.callbacks import Spec, call_on_buffers
-from dedal.dp.cpu import kernels, sources
-from dedal.dp.cpu.semirings import Hard, Soft
+from dedal.dp.cpu import kernels, memory, sources
+from dedal.dp.cpu.semirings import Hard, Quick, Soft
 from dedal.dp.cpu.simd import LANES
 from dedal.dp.problem import Problem
 from dedal.dp.tape import SHARES
 
-TAPE_BYTES = 2**24  # a larger pair recomputes its tape in blocks
 CELLS_PER_THREAD = 50_000  # below this, waking a thread costs more than it saves
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -44,13 +43,13 @@ def _score(problem: Problem, tau: Any, scores: np.ndarray) -> None:
     def work(ring: Any, inputs: kernels.Inputs, batch: np.ndarray, n: int, chunks: int) -> None:
         kernels.score(ring, inputs, batch, _weights(kernels.STATES * chunks), _weights(n), scores)
 
-    _share_out(work, problem, tau)
+    _share_out(_quick_first(work, problem, scores), problem, tau)
 
 
 def _paths(problem: Problem, tau: Any, seeds: Any, scores: np.ndarray, partners: np.ndarray) -> None:
     def work(ring: Any, inputs: kernels.Inputs, batch: np.ndarray, n: int, chunks: int) -> None:
         entries = n * chunks * SHARES
-        tape = np.empty(entries, np.uint16) if tau is None else _scratch(entries * LANES)
+        tape = memory.tape(entries // 2).view(np.uint16) if tau is None else memory.tape(entries * LANES)
         state, ends = _weights(kernels.STATES * chunks), _weights(n)
         kernels.paths(ring, inputs, batch, state, ends, tape, seeds, scores, partners)
 
@@ -60,13 +59,32 @@ def _paths(problem: Problem, tau: Any, seeds: Any, scores: np.ndarray, partners:
 def _gradients(problem: Problem, tau: Any, scores: np.ndarray, *cells: np.ndarray) -> None:
     def work(ring: Any, inputs: kernels.Inputs, batch: np.ndarray, n: int, chunks: int) -> None:
         row = chunks * SHARES * LANES
-        block = _round_up(max(min(n, TAPE_BYTES // (4 * row)), math.isqrt(n), 1), sources.PANEL)
-        states, flows = _scratch(n // block + 2, row), _weights(kernels.STATES * chunks)
-        kernels.gradients(
-            ring, inputs, batch, states, _weights(n), _scratch(block * row), flows, block, scores, cells
-        )
+        # A large pair's tape is short enough to stay in cache, which repays computing it twice.
+        rows = n if n * row <= memory.KEPT_FLOATS else math.isqrt(n)
+        block = _round_up(max(rows, 1), sources.PANEL)
+        states, flows = memory.scratch(n // block + 2, row), _weights(kernels.STATES * chunks)
+        tape = memory.tape(min(block, n) * row)
+        kernels.gradients(ring, inputs, batch, states, _weights(n), tape, flows, block, scores, cells)
 
-    _share_out(work, problem, tau)
+    for gradient in cells:
+        memory.use_huge_pages(gradient)
+    _share_out(_quick_first(work, problem, scores), problem, tau)
+    for pair in np.flatnonzero(np.isnan(scores)):
+        n, m = problem.lengths[pair]
+        for gradient in cells:
+            gradient[pair] = 0
+            gradient[pair, :n, :m] = np.nan
+
+
+def _quick_first(work: Callable[..., None], problem: Problem, scores: np.ndarray) -> Callable[..., None]:
+    def both(ring: Any, inputs: kernels.Inputs, batch: np.ndarray, *size: int) -> None:
+        if isinstance(ring, Soft) and problem.start is None:
+            work(Quick(ring.scale), inputs, batch, *size)
+            batch = batch[np.isnan(scores[batch])]
+        if len(batch):
+            work(ring, inputs, batch, *size)
+
+    return both
 
 
 def _call(fill: Callable[..., None], specs: list[Spec], *arguments: Any) -> list[Any]:
@@ -94,8 +112,9 @@ def _share_out(work: Callable[..., None], problem: Problem, tau: Any) -> None:
 
     def run(ring: Any, batch: np.ndarray) -> None:
         n, m = problem.lengths[batch].max(axis=0).tolist()
-        inputs = (_source(form, m) for form in (problem.S, problem.O, problem.E, problem.start, problem.end))
-        work(ring, kernels.Inputs(*inputs, problem.empty, problem.lengths), batch, n, max(-(-m // LANES), 1))
+        readers = (_source(form, m) for form in (problem.S, problem.O, problem.E, problem.start, problem.end))
+        inputs = kernels.Inputs._make([*readers, problem.empty, problem.lengths])
+        work(ring, inputs, batch, n, max(-(-m // LANES), 1))
 
     cells = problem.lengths.prod(axis=1, dtype=np.int64)
     order = np.argsort(-cells)
@@ -129,25 +148,19 @@ def _source(form: forms.Form | None, m: int) -> Any:
         case forms.Constant():
             return sources.Constant(form.value)
         case forms.Lookup():
-            return sources.Lookup(form.matrix, form.x, form.y, _scratch(form.matrix.shape[1] + 1, width))
+            return sources.Lookup(
+                form.matrix, form.x, form.y, memory.scratch(form.matrix.shape[1] + 1, width)
+            )
         case forms.LowRank():
-            tiles = _scratch(width // sources.TILE, form.y.shape[2], sources.TILE)
-            return sources.LowRank(form.x, form.y, form.softplus, tiles, _scratch(sources.PANEL, width))
+            tiles = memory.scratch(width // sources.TILE, form.y.shape[2], sources.TILE)
+            return sources.LowRank(form.x, form.y, form.softplus, tiles, memory.scratch(sources.PANEL, width))
         case forms.Overhangs():
             return sources.Overhangs(form.x, form.y, form.best_only)
     return sources.Free()
 
 
 def _weights(count: int) -> np.ndarray:
-    return _scratch(2 * LANES * count)
-
-
-def _scratch(*shape: int) -> np.ndarray:
-    """Starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    raw = np.empty(size + LANES, np.float32)
-    skip = -raw.__array_interface__["data"][0] // 4 % LANES
-    return raw[skip : skip + size].reshape(shape)
+    return memory.scratch(2 * LANES * count)
 
 
 def _round_up(value: int, step: int) -> int:

@@ -5,15 +5,12 @@ Each kernel works through the pairs in `batch` and releases the GIL.
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from dedal.dp.cpu import simd
-from dedal.dp.cpu.semirings import Soft, Weight, sum_scan_from_right
-from dedal.dp.cpu.simd import LANES, Floats, address, inline, load, splat, store
+from dedal.dp.cpu.semirings import Weight, sum_scan_from_right
+from dedal.dp.cpu.simd import LANES, Floats, address, inline, kernel, load, splat, store
 from dedal.dp.tape import ENDED, IS_M, IS_NOT_Y, OPENS_X, OPENS_Y, SHARES, STARTS
-
-kernel = numba.njit(nogil=True, cache=True, _nrt=False, error_model="numpy")
 
 # What a row leaves for the next.
 ANY, M_OR_X, ONLY_Y = range(3)
@@ -51,9 +48,12 @@ def _chunks(m: int) -> int:
 def _sweep(
     ring: Any, inputs: Inputs, b: int, first: int, last: int, state: Any, ends: Any, tape: Any
 ) -> bool:
-    """Rows `first` to `last`. Leaves each row's total in `ends`. False if a cell is NaN or infinitely good."""
+    """Rows `first` to `last`. Leaves each row's total in `ends`.
+
+    False if a cell is NaN or infinitely good, or if the arithmetic gives up.
+    """
     n, m = inputs.lengths[b, 0], inputs.lengths[b, 1]
-    sound = splat(inputs.empty[b]) < splat(np.inf)
+    probe, least_penalty = splat(inputs.empty[b]), splat(0.0)
     for i in range(first, last):
         S, O, E = inputs.S.row(b, i, n, m), inputs.O.row(b, i, n, m), inputs.E.row(b, i, n, m)
         start, end = inputs.start.row(b, i, n, m), inputs.end.row(b, i, n, m)
@@ -61,7 +61,7 @@ def _sweep(
         for c in range(_chunks(m)):
             j, k = c * LANES, c * STATES
             s, o, e = S.at(j, m, -np.inf), O.at(j, m, 0.0), E.at(j, m, 0.0)
-            sound = sound & (s - o - e < splat(np.inf))
+            probe, least_penalty = probe + (s - (o + e)), simd.minimum(least_penalty, simd.minimum(o, e))
             opening, extending = ring.lift(simd.negate(o)), ring.lift(simd.negate(e))
 
             above = ring.get(state, k + ANY)
@@ -70,7 +70,7 @@ def _sweep(
 
             opened = ring.times(ring.shift(M_before, M), opening)
             X = ring.scan(extending, opened, X_before)
-            _, opens_x = ring.plus(opened, ring.times(ring.shift(X_before, X), extending))
+            opens_x = ring.share(opened, X)
 
             opened = ring.times(ring.get(state, k + M_OR_X), opening)
             Y, opens_y = ring.plus(opened, ring.times(ring.get(state, k + ONLY_Y), extending))
@@ -92,7 +92,9 @@ def _sweep(
                 ring.record(tape, cell + IS_NOT_Y, is_not_y)
                 ring.record(tape, cell + ENDED, ended)
         ring.put(ends, i, total)
-    return simd.bits(sound) == 2**LANES - 1
+        if ring.gives_up(total, least_penalty, i / n):
+            return False
+    return simd.everywhere(probe < splat(np.inf))
 
 
 @inline
@@ -108,7 +110,7 @@ def score(ring: Any, inputs: Inputs, batch: np.ndarray, state: Any, ends: Any, s
     mode = simd.flush_denormals()
     row, totals = address(state, (0,)), address(ends, (0,))
     for b in batch:
-        n, m = _begin(ring, inputs, b, row)
+        n, _ = _begin(ring, inputs, b, row)
         sound = _sweep(ring, inputs, b, np.intp(0), n, row, totals, None)
         scores[b] = ring.score(_total(ring, totals, n, inputs.empty[b])) if sound else np.nan
     simd.restore_float_mode(mode)
@@ -178,7 +180,7 @@ def _takes(ring: Any, tape: Any, m: int, i: int, j: int, entry: int) -> bool:
 
 @kernel
 def gradients(
-    ring: Soft,
+    ring: Any,
     inputs: Inputs,
     batch: np.ndarray,
     states: np.ndarray,
@@ -189,7 +191,7 @@ def gradients(
     scores: np.ndarray,
     out: tuple[Any, ...],
 ) -> None:
-    """Fills `out` with the gradients in S, O, E, start and end, or in the first few of them.
+    """Fills `out` with the gradients in S, O, E, start and end, or the first few, unless the score is NaN.
 
     The tape holds `block` rows. Each earlier block is run again from the state saved before it.
     """
@@ -200,9 +202,11 @@ def gradients(
         blocks, sound = max((n + block - 1) // block, 1), True
         for k in range(blocks):
             _copy(row, address(states, (k + 1, 0)), 2 * STATES * _chunks(m))
-            sound &= _sweep(ring, inputs, b, k * block, min((k + 1) * block, n), row, totals, shares)
+            sound = sound and _sweep(ring, inputs, b, k * block, min((k + 1) * block, n), row, totals, shares)
         total = _total(ring, totals, n, inputs.empty[b])
         scores[b] = ring.score(total) if sound else np.nan
+        if not sound:
+            continue
 
         for k in range(STATES * _chunks(m)):
             store(address(flows, (0,)), k * LANES, splat(0.0))
@@ -211,7 +215,7 @@ def gradients(
             if k < blocks - 1:
                 _sweep(ring, inputs, b, first, last, address(states, (k + 1, 0)), totals, shares)
             for i in range(last - 1, first - 1, -1):
-                ending = ring.ratio(ring.get(totals, i), total) if sound else splat(np.nan)
+                ending = ring.share(ring.get(totals, i), total)
                 cells = address(tape, ((i - first) * _chunks(m) * SHARES * LANES,))
                 _flow_back(cells, ending, address(flows, (0,)), b, i, m, out)
         for gradient in out:
@@ -235,7 +239,7 @@ def _flow_back(tape: Any, ending: Floats, flows: Any, b: int, i: int, m: int, ou
 
         opens_x = load(tape, cell + OPENS_X * LANES)
         extends_next = one - simd.before_1(opens_x, opens_x_after)
-        X = sum_scan_from_right(extends_next, M_or_X - just_m, simd.spread_first(X_after, X_after))
+        X = sum_scan_from_right(extends_next, M_or_X - just_m, simd.spread_first(X_after))
         X_opened, Y_opened = X * opens_x, Y * load(tape, cell + OPENS_Y * LANES)
 
         ended = load(tape, cell + ENDED * LANES)

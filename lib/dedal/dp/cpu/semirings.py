@@ -1,4 +1,4 @@
-"""The two arithmetics in which the one recursion runs, 16 cells at a time.
+"""The arithmetics in which the one recursion runs, 16 cells at a time.
 
 `plus` also gives the share of its first argument in the result. A tape of those shares is all that
 the traceback, the sampler and the backward pass need.
@@ -12,7 +12,7 @@ import numpy as np
 from dedal.dp.cpu import simd
 from dedal.dp.cpu.simd import LANES, Floats, Pointer, compiled_methods, inline, ldexp, maximum, splat
 
-Weight = Any  # Floats under Hard; a mantissa and an exponent under Soft
+Weight = Any  # Floats, or under Soft a mantissa and an exponent
 NEVER = -1e30  # the exponent of a weight of zero; finite, so that differences of exponents are too
 
 
@@ -62,24 +62,30 @@ class Hard(NamedTuple):
     def plus(self, a: Weight, b: Weight) -> tuple[Weight, Any]:
         return maximum(a, b), a >= b
 
+    def share(self, part: Weight, whole: Weight) -> Any:
+        return part >= whole
+
     def shift(self, before: Weight, a: Weight) -> Weight:
         return simd.after_1(before, a)
 
     def scan(self, a: Weight, b: Weight, before: Weight) -> Weight:
-        return _max_scan(a, b, simd.spread_last(before, before))
+        return _max_scan(a, b, simd.spread_last(before))
 
     def tidy(self, a: Weight) -> Weight:
         return a
 
     def total(self, a: Weight) -> Weight:
         """The sum of the lanes, in every lane."""
-        a = maximum(a, simd.after_8(a, a))
-        a = maximum(a, simd.after_4(a, a))
-        a = maximum(a, simd.after_2(a, a))
-        return maximum(a, simd.after_1(a, a))
+        a = self.plus(a, simd.after_8(a, a))[0]
+        a = self.plus(a, simd.after_4(a, a))[0]
+        a = self.plus(a, simd.after_2(a, a))[0]
+        return self.plus(a, simd.after_1(a, a))[0]
 
     def score(self, a: Weight) -> float:
         return simd.first_lane(a)
+
+    def gives_up(self, total: Weight, least_penalty: Floats, progress: float) -> bool:
+        return False
 
     def get(self, weights: Pointer, k: int) -> Weight:
         return simd.load(weights, k * LANES)
@@ -93,7 +99,7 @@ class Hard(NamedTuple):
     def takes_first(self, tape: Pointer, k: int, lane: int) -> bool:
         return tape[k] >> lane & 1 == 1
 
-    def choose_end(self, ends: Pointer, n: int, empty: float, total: Weight) -> tuple[int, int]:
+    def choose_end(self, ends: Pointer, n: int, empty: float, total: Weight) -> tuple[int, Any]:
         """The first row that holds the best score, and its lanes that do, as bits. Row -1 is no alignment."""
         if self.score(total) > empty:
             for i in range(n):
@@ -131,9 +137,9 @@ class Soft(NamedTuple):
 
     def scan(self, a: Weight, b: Weight, before: Weight) -> Weight:
         # A max-plus scan finds each lane's exponent; on those scales the rest is plain arithmetic.
-        peak = _max_scan(a[1], b[1], simd.spread_last(before[1], before[1]))
+        peak = _max_scan(a[1], b[1], simd.spread_last(before[1]))
         step, fresh, exponent = _on_one_scale((a[0], a[1] + simd.after_1(before[1], peak)), b)
-        return _sum_scan(step, fresh, simd.spread_last(before[0], before[0])), exponent
+        return _sum_scan(step, fresh, simd.spread_last(before[0])), exponent
 
     def tidy(self, a: Weight) -> Weight:
         """Brings the mantissa back to [1, 2). Needed once on every cycle of the recursion."""
@@ -149,8 +155,11 @@ class Soft(NamedTuple):
         mantissa, exponent = np.float64(simd.first_lane(a[0])), simd.first_lane(a[1])
         return -np.inf if exponent < NEVER / 2 else (exponent + math.log2(mantissa)) / self.scale
 
-    def ratio(self, part: Weight, whole: Weight) -> Floats:
-        return ldexp(part[0] / whole[0], part[1] - whole[1])
+    def gives_up(self, total: Weight, least_penalty: Floats, progress: float) -> bool:
+        return False
+
+    def share(self, part: Weight, whole: Weight) -> Any:
+        return ldexp(part[0], part[1] - whole[1]) / whole[0]
 
     def get(self, weights: Pointer, k: int) -> Weight:
         return simd.load(weights, 2 * k * LANES), simd.load(weights, (2 * k + 1) * LANES)
@@ -168,7 +177,7 @@ class Soft(NamedTuple):
     def choose_end(self, ends: Pointer, n: int, empty: float, total: Weight) -> tuple[int, int]:
         """A row and a lane, as a bit, drawn by their share of the total."""
         top = simd.first_lane(total[1])
-        nothing = simd.first_lane(self.ratio(self.lift(splat(empty)), (splat(1.0), total[1])))
+        nothing = simd.first_lane(self.share(self.lift(splat(empty)), (splat(1.0), total[1])))
         while True:  # again, if rounding lets the draw fall past the last share
             left = np.random.random() * simd.first_lane(total[0]) - nothing
             if left < 0:
@@ -178,6 +187,47 @@ class Soft(NamedTuple):
                     left -= ends[2 * i * LANES + lane] * 2.0 ** (ends[(2 * i + 1) * LANES + lane] - top)
                     if left < 0:
                         return i, 1 << lane
+
+
+class Quick(NamedTuple):
+    """exp(score / tau) as a bare float32: a third of Soft's work, for local alignments that score low.
+
+    There, any path may start afresh with a weight of 1. So while no penalty is negative and no weight nears
+    2 ** 127, whatever underflows is too small to matter. Otherwise it gives up, and the pair is left to Soft.
+    """
+
+    scale: float
+
+    def zero(self) -> Weight:
+        return splat(0.0)
+
+    def lift(self, score: Floats) -> Weight:
+        power = simd.minimum(maximum(score * splat(self.scale), splat(-200.0)), splat(127.0))
+        factor, whole = simd.split_exp2(power)
+        return ldexp(factor, whole)
+
+    def times(self, a: Weight, b: Weight) -> Weight:
+        return a * b
+
+    def plus(self, a: Weight, b: Weight) -> tuple[Weight, Any]:
+        return a + b, self.share(a, a + b)
+
+    def scan(self, a: Weight, b: Weight, before: Weight) -> Weight:
+        return _sum_scan(a, b, simd.spread_last(before))
+
+    def score(self, a: Weight) -> float:
+        return math.log2(np.float64(simd.first_lane(a))) / self.scale
+
+    def gives_up(self, total: Weight, least_penalty: Floats, progress: float) -> bool:
+        # A pair that scores well early will pass 2 ** 96 later: the sooner it is handed over, the better.
+        limit = ldexp(splat(1.0), simd.nearest(splat(32 + 64 * progress)))
+        return not (simd.everywhere(total < limit) and simd.everywhere(least_penalty >= splat(0.0)))
+
+    def share(self, part: Weight, whole: Weight) -> Any:
+        return part / maximum(whole, splat(2.0**-126))
+
+
+compiled_methods(Quick, borrowed=(Hard.shift, Hard.tidy, Hard.total, Hard.get, Hard.put, Soft.record))
 
 
 @inline

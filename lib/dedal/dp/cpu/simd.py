@@ -1,17 +1,20 @@
 """Vectors of 16 floats for Numba, which cannot vectorize a recurrence by itself.
 
 These are plain LLVM vectors, so they compile for any processor: one AVX-512 register, two AVX2, four NEON.
+A few operations take a shortcut where there is AVX-512.
 """
 
 import math
 import operator
 import platform
+import zlib
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
@@ -23,16 +26,26 @@ Mask = Any
 Pointer = Any
 
 # Kernels allocate nothing, so they go without reference counts, which would cost more than a short row.
-OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 inline = numba.njit(no_cpython_wrapper=True, **OPTIONS)
 
 _Class = TypeVar("_Class", bound=type)
 _METHODS: dict[str, dict[type, Callable[..., Any]]] = {}
 
 
-def compiled_methods(cls: _Class) -> _Class:
+def kernel(function: Any) -> Any:
+    """Compiled for calls from Python, and kept on disk."""
+    # Numba's cache watches only the function's own file, and would outlive a change to what it inlines.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
+    return numba.njit(nogil=True, cache=True, **{key: OPTIONS[key] for key in ("_nrt", "error_model")})(
+        function
+    )
+
+
+def compiled_methods(cls: _Class, borrowed: tuple[Any, ...] = ()) -> _Class:
     """Lets compiled code call a NamedTuple's methods; they are resolved and inlined at compile time."""
-    for name, method in vars(cls).items():
+    for name, method in [*vars(cls).items(), *((method.__name__, method) for method in borrowed)]:
         if callable(method) and not name.startswith("_"):
             if name not in _METHODS:
                 _METHODS[name] = {}
@@ -87,9 +100,18 @@ def _primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], 
     return decorate
 
 
+def _has_avx512() -> bool:
+    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _avx512(builder: Any, name: str, *arguments: Any) -> Any:
+    unmasked = arguments[0], ir.IntType(LANES)(-1), _INT(4)  # and with the usual rounding
+    return _call(builder, f"llvm.x86.avx512.mask.{name}.ps.512", _FLOATS, *arguments, *unmasked)
 
 
 def _splat(builder: Any, value: Any) -> Any:
@@ -97,25 +119,23 @@ def _splat(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(vector, vector, _INTS(0))
 
 
-def _operator(python: Any, result: Any, operand: Any, build: Callable[..., Any]) -> None:
-    primitive = _primitive(result, operand, operand)(build)
+def _operator(python: Any, result: Any, build: Callable[..., Any]) -> None:
+    primitive = _primitive(result, _floats, _floats)(build)
 
     @overload(python, jit_options=OPTIONS)
     def resolve(a, b):  # type: ignore[no-untyped-def]  # Numba compares this signature with the next
-        return (lambda a, b: primitive(a, b)) if a == b == operand else None
+        return (lambda a, b: primitive(a, b)) if a == b == _floats else None
 
 
-_operator(operator.add, _floats, _floats, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
-_operator(operator.sub, _floats, _floats, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
-_operator(operator.mul, _floats, _floats, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
-_operator(operator.truediv, _floats, _floats, lambda builder, a, b: builder.fdiv(a, b))
-_operator(operator.ge, _mask, _floats, lambda builder, a, b: builder.fcmp_ordered(">=", a, b))
-_operator(operator.lt, _mask, _floats, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
-_operator(operator.and_, _mask, _mask, lambda builder, a, b: builder.and_(a, b))
+_operator(operator.add, _floats, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_operator(operator.sub, _floats, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
+_operator(operator.mul, _floats, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_operator(operator.truediv, _floats, lambda builder, a, b: builder.fdiv(a, b))
+_operator(operator.ge, _mask, lambda builder, a, b: builder.fcmp_ordered(">=", a, b))
+_operator(operator.lt, _mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
 
 splat = _primitive(_floats, types.float32)(_splat)
 first_lane = _primitive(types.float32, _floats)(lambda builder, a: builder.extract_element(a, _INT(0)))
-select = _primitive(_floats, _mask, _floats, _floats)(lambda builder, m, a, b: builder.select(m, a, b))
 bits = _primitive(types.uint16, _mask)(lambda builder, mask: builder.bitcast(mask, ir.IntType(LANES)))
 negate = _primitive(_floats, _floats)(lambda builder, a: builder.fneg(a))
 nearest = _primitive(_floats, _floats)(lambda builder, a: _call(builder, "llvm.rint.v16f32", _FLOATS, a))
@@ -126,22 +146,38 @@ def maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _shuffle(lanes: list[int]) -> Any:
-    """Picks from the 32 lanes of two vectors."""
-    return _primitive(_floats, _floats, _floats)(
-        lambda builder, a, b: builder.shuffle_vector(a, b, _INTS(lanes))
-    )
+@_primitive(_floats, _floats, _floats)
+def minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _window(start: int) -> Any:
+    """16 consecutive lanes out of the 32 of two vectors."""
+
+    def build(builder: Any, a: Any, b: Any) -> Any:
+        if (
+            _has_avx512()
+        ):  # for floats LLVM picks an instruction that overwrites its input, and so must copy it
+            binding.initialize_native_asmparser()
+            kind = ir.FunctionType(_FLOATS, [_FLOATS, _FLOATS])
+            return builder.asm(kind, f"valignd $${start}, $1, $2, $0", "=v,v,v", [a, b], False)
+        return builder.shuffle_vector(a, b, _INTS(list(range(start, start + LANES))))
+
+    return _primitive(_floats, _floats, _floats)(build)
+
+
+def _spread(lane: int) -> Any:
+    return _primitive(_floats, _floats)(lambda builder, a: builder.shuffle_vector(a, a, _INTS(lane)))
 
 
 # after_k(before, vector) moves `vector` up by k lanes, and brings in the last k of `before`.
-after_1, after_2, after_4, after_8 = (_shuffle([LANES - k + n for n in range(LANES)]) for k in (1, 2, 4, 8))
+after_1, after_2, after_4, after_8 = (_window(LANES - k) for k in (1, 2, 4, 8))
 # before_k(vector, after) moves `vector` down by k lanes, and brings in the first k of `after`.
-before_1, before_2, before_4, before_8 = (_shuffle([k + n for n in range(LANES)]) for k in (1, 2, 4, 8))
-spread_last, spread_first = _shuffle([LANES - 1] * LANES), _shuffle([0] * LANES)
+before_1, before_2, before_4, before_8 = (_window(k) for k in (1, 2, 4, 8))
+spread_first, spread_last = _spread(0), _spread(LANES - 1)
 
 
-@intrinsic
-def address(context: Any, array: Any, index: Any) -> Any:
+def _address(context: Any, array: Any, index: Any) -> Any:
     """A pointer to array[index], for a full tuple of indices. Nothing is checked."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -151,6 +187,9 @@ def address(context: Any, array: Any, index: Any) -> Any:
         return cgutils.get_item_pointer(context, builder, array, view, indices)
 
     return types.CPointer(array.dtype)(array, index), generate
+
+
+address: Any = intrinsic(_address)
 
 
 def _vector_at(builder: Any, pointer: Any, offset: Any) -> Any:
@@ -183,6 +222,22 @@ def _store_masked(builder: Any, pointer: Any, offset: Any, count: Any, value: An
     _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), value, where, _INT(4), mask)
 
 
+@_primitive(types.none, _float_pointer, types.intp, _float_pointer, types.intp)
+def transpose(builder: Any, source: Any, source_stride: Any, target: Any, target_stride: Any) -> None:
+    """A block of 16 x 16, by four rounds of interleaving each row with the one eight below."""
+
+    def row(pointer: Any, stride: Any, k: int) -> Any:
+        return _vector_at(builder, pointer, builder.mul(stride, stride.type(k)))
+
+    half = LANES // 2
+    zips = [_INTS([first + k + side for k in range(half) for side in (0, LANES)]) for first in (0, half)]
+    rows = [builder.load(row(source, source_stride, k), align=4, typ=_FLOATS) for k in range(LANES)]
+    for _ in range(4):
+        rows = [builder.shuffle_vector(rows[k], rows[k + half], lanes) for k in range(half) for lanes in zips]
+    for k, value in enumerate(rows):
+        builder.store(value, row(target, target_stride, k), align=4)
+
+
 @inline
 def load_until(pointer: Pointer, offset: int, end: int, fill: float) -> Floats:
     """Lanes from `end` on are `fill`, and their memory is not touched."""
@@ -199,18 +254,11 @@ def store_until(pointer: Pointer, offset: int, end: int, value: Floats) -> None:
         _store_masked(pointer, offset, end - offset, value)
 
 
-def _has_avx512() -> bool:
-    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-
-
 @_primitive(_floats, _floats, _floats)
 def ldexp(builder: Any, value: Any, exponent: Any) -> Any:
     """value * 2 ** exponent, for a whole exponent under 128. It may be as negative as it likes."""
     if _has_avx512():
-        everywhere, as_set = ir.IntType(LANES)(-1), _INT(4)
-        return _call(
-            builder, "llvm.x86.avx512.mask.scalef.ps.512", _FLOATS, value, exponent, value, everywhere, as_set
-        )
+        return _avx512(builder, "scalef", value, exponent)
     floor = _FLOATS(-127.0)
     whole = builder.fptosi(builder.select(builder.fcmp_ordered(">", exponent, floor), exponent, floor), _INTS)
     return builder.fmul(
@@ -220,14 +268,23 @@ def ldexp(builder: Any, value: Any, exponent: Any) -> Any:
 
 @_primitive(_floats, _floats)
 def exponent_of(builder: Any, positive: Any) -> Any:
+    if _has_avx512():
+        return _avx512(builder, "getexp", positive)
     biased = builder.lshr(builder.bitcast(positive, _INTS), _INTS(23))
     return builder.sitofp(builder.sub(biased, _INTS(127)), _FLOATS)
 
 
 @_primitive(_floats, _floats)
 def mantissa_of(builder: Any, positive: Any) -> Any:
+    if _has_avx512():
+        return _avx512(builder, "getmant", positive, _INT(0))
     fraction = builder.and_(builder.bitcast(positive, _INTS), _INTS(0x007FFFFF))
     return builder.bitcast(builder.or_(fraction, _INTS(0x3F800000)), _FLOATS)
+
+
+@inline
+def everywhere(mask: Mask) -> bool:
+    return bits(mask) == 2**LANES - 1
 
 
 @inline

@@ -117,10 +117,17 @@ class LowRank(NamedTuple):
     panel: np.ndarray  # scratch: [PANEL, m]
 
     def begin(self, b: int, m: int) -> None:
-        for j in range(m):
-            factors, column = address(self.y, (b, j, 0)), address(self.tiles, (j // TILE, 0, j % TILE))
-            for r in range(self.y.shape[2]):
-                column[r * TILE] = factors[r]
+        rank = self.y.shape[2]
+        whole = rank - rank % LANES
+        for j in range(0, m, LANES):
+            if j + LANES <= m:
+                for r in range(0, whole, LANES):
+                    block = address(self.tiles, (j // TILE, r, j % TILE))
+                    simd.transpose(address(self.y, (b, j, r)), rank, block, TILE)
+            for r in range(whole if j + LANES <= m else 0, rank):
+                column = address(self.tiles, (j // TILE, r, j % TILE))
+                for k in range(LANES):
+                    column[k] = self.y[b, j + k, r] if j + k < m else 0
 
     def row(self, b: int, i: int, n: int, m: int) -> Any:
         if i % PANEL == 0:

@@ -227,7 +227,7 @@ def backward(
 @triton.jit
 def trace(
     shares: tl.tensor,
-    ends: tl.tensor,  # [batch, COUNT, 2]: the lowest row in which each path may end, or -1, and its last column
+    ends: tl.tensor,  # [batch, COUNT, 2]: each path's last possible row, or -1, and its last column
     seeds: tl.tensor,
     partners: tl.tensor,  # [batch, COUNT, N]
     N: tl.constexpr,
