@@ -54,7 +54,7 @@ class ModelConfig:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "ModelConfig":
-        head = {k: tuple(v) if isinstance(v, list) else v for k, v in fields["head"].items()}
+        head: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in fields["head"].items()}
         return cls(EncoderConfig(**fields["encoder"]), HeadConfig(**head), Decoding(**fields["decoding"]))
 
 
