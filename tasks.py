@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import time
+import uuid
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from invoke import Context, Exit, task
 
 ROOT = Path(__file__).resolve().parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
-PROFILES = ("smoke", "laptop")
+PROFILES = ("smoke", "laptop", "paper")
 
 # Kernels start in other folders.
 for variable in ("DEDAL_DATA", "DEDAL_CACHE", "DEDAL_ESM"):
@@ -38,7 +40,7 @@ def execute(notebook: Path, parameters: dict[str, Any], report: str) -> None:
         raise Exit(
             f"{notebook.stem} has no parameter {', '.join(sorted(unknown))}; it has {', '.join(known)}"
         )
-    print(f"Running {notebook.stem}", file=sys.stderr)
+    print(f"Running {notebook.stem}", *(f"{k}={v}" for k, v in parameters.items()), file=sys.stderr)
     executed, failure = ROOT / "outputs" / f"{report}.ipynb", None
     with atomic(executed) as partial:
         try:
@@ -71,16 +73,27 @@ def quickstart(context: Context, query: str = "", target: str = "") -> None:
     execute(NOTEBOOKS[0], parameters, NOTEBOOKS[0].stem)
 
 
-@task(iterable=["parameter"], help={"parameter": "name=value; may be repeated"})
-def run(context: Context, notebook: str, parameter: list[str]) -> None:
+@task(
+    iterable=["parameter", "grid"],
+    help={"parameter": "name=value; may be repeated", "grid": "name=a,b,c; runs every combination"},
+)
+def run(context: Context, notebook: str, parameter: list[str], grid: list[str] | None = None) -> None:
     """Run one notebook, given its number or name."""
     found = [path for path in NOTEBOOKS if Path(notebook).stem in (path.stem, path.stem[:2], path.stem[3:])]
     if not found:
         raise Exit(f"no notebook {notebook}; there are {', '.join(path.stem for path in NOTEBOOKS)}")
-    if wrong := [setting for setting in parameter if "=" not in setting]:
+    axes = {name: [_value(text)] for name, text in _settings(parameter).items()}
+    for name, text in _settings(grid or []).items():
+        axes[name] = _value(text) if text.startswith("[") else [_value(item) for item in text.split(",")]
+    for values in product(*axes.values()):
+        report = f"{found[0].stem}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+        execute(found[0], dict(zip(axes, values, strict=True)), report)
+
+
+def _settings(given: list[str]) -> dict[str, str]:
+    if wrong := [setting for setting in given if "=" not in setting]:
         raise Exit(f"a parameter is given as name=value, not {wrong[0]}")
-    settings = {name: _value(text) for name, text in (setting.split("=", 1) for setting in parameter)}
-    execute(found[0], settings, f"{found[0].stem}-{time.strftime('%Y%m%d-%H%M%S')}")
+    return {name.strip(): text for name, text in (setting.split("=", 1) for setting in given)}
 
 
 def _value(text: str) -> Any:
@@ -90,22 +103,30 @@ def _value(text: str) -> Any:
         return text
 
 
-@task(help={"profile": "smoke: the bundled sample, in minutes. laptop: the real data"})
-def workbook(context: Context, profile: str = "smoke") -> None:
+@task(
+    help={
+        "profile": "smoke: the bundled sample, in minutes. laptop: real data, in hours. paper: full size",
+        "output": "a folder in place of outputs/",
+    }
+)
+def workbook(context: Context, profile: str = "smoke", output: str = "outputs") -> None:
     """Run every notebook."""
     import papermill
 
     if profile not in PROFILES:
         raise Exit(f"the profile must be {' or '.join(PROFILES)}, not {profile}")
     for notebook in NOTEBOOKS:
-        parameters = {"profile": profile} if "profile" in papermill.inspect_notebook(notebook) else {}
-        execute(notebook, parameters, f"{profile}/{notebook.stem}")
+        given = {"profile": profile, "output": str(ROOT / output)}
+        parameters = {
+            name: value for name, value in given.items() if name in papermill.inspect_notebook(notebook)
+        }
+        execute(notebook, parameters, str(ROOT / output / profile / notebook.stem))
 
 
 @task(help={"families": "auto, pfam_derived or pfam_seed", "ship": "replace the package's own weights"})
 def retrain(context: Context, families: str = "auto", ship: bool = False) -> None:
-    """Train the model `base` again, into outputs/runs/. Run it again to resume."""
-    run(context, "05", ["profile=laptop", f"families={families}", f"ship={ship}"])
+    """Train the model `base` again, into outputs/laptop/. Run it again to resume."""
+    run(context, "05", ["recipe=base", "profile=laptop", f"families={families}", f"ship={ship}"])
 
 
 @task

@@ -27,3 +27,12 @@ def proteins():
         if fitting and splits.split_of(family.clan) == "test":
             found.setdefault(family.clan, fitting[0])
     return list(found.values())
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    """The sample, as 02_data_prep prepares it."""
+    from dedal.data import prepared
+    from dedal.paper import profiles
+
+    return prepared.prepare(profiles.named("smoke").data, tmp_path_factory.mktemp("prepared"))

@@ -1,4 +1,4 @@
-"""Each notebook's smoke profile, through the task that users run."""
+"""The notebooks, through the commands that users run."""
 
 import json
 import re
@@ -11,46 +11,67 @@ import pandas as pd
 ROOT = Path(__file__).parents[1]
 
 
-def invoke(*arguments):
+def python(*arguments):
     return subprocess.run(
-        [sys.executable, "-m", "invoke", *arguments], cwd=ROOT, capture_output=True, text=True
+        [sys.executable, "-m", *map(str, arguments)], cwd=ROOT, capture_output=True, text=True
     )
 
 
-def run(number, output):
-    done = invoke("run", number, "-p", f"output={output}")
+def run(number, output, *arguments):
+    done = python("invoke", "run", number, "-p", f"output={output}", *arguments)
+    for report in map(Path, re.findall("Report: (.*)", done.stdout)):
+        report.unlink()
+        report.with_suffix(".ipynb").unlink()
     assert done.returncode == 0, done.stderr[-3000:]
-    report = Path(re.search("Report: (.*)", done.stdout)[1])
-    page = report.read_text(encoding="utf-8")
-    report.unlink()
-    report.with_suffix(".ipynb").unlink()
-    assert "data:image/png" in page
-    return page
 
 
-def test_quickstart(tmp_path):
-    assert "HBA_HUMAN (142 aa) against LGB2_LUPLU" in run("00", tmp_path)
-    assert json.loads((tmp_path / "alignment.json").read_text())[0]["probability"] > 0.9
+def table(folder, pattern):
+    return pd.read_csv(next(folder.glob(pattern)), sep="\t")
 
 
-def test_training_learns_and_its_model_aligns(tmp_path):
-    assert "homology probability" in run("05", tmp_path)
-    (folder,) = tmp_path.iterdir()
-    first, *_, last = json.loads((folder / "history.json").read_text())
-    assert last["loss"] < first["loss"] and last["F1 copy"] > 0.9
+def test_the_smoke_workbook(tmp_path):
+    done = python("invoke", "workbook", "--profile", "smoke", "--output", tmp_path)
+    assert done.returncode == 0, done.stderr[-3000:]
+    smoke = tmp_path / "smoke"
+    for notebook in (ROOT / "notebooks").glob("*.ipynb"):
+        assert "data:image/png" in (smoke / f"{notebook.stem}.html").read_text(encoding="utf-8")
+
+    assert json.loads(next(tmp_path.glob("quickstart-*/alignment.json")).read_text())[0]["probability"] > 0.9
+    losses = table(smoke, "pretraining-*/test_loss.tsv").set_index("loss").nats
+    assert losses["all targets"] < losses["unigram entropy"]
+    ends = table(smoke, "multitask-*/start_and_end.tsv").query("measure.str.startswith('F1')")
+    assert (ends["at the end"] > ends["at the start"]).all()
+    f1 = table(smoke, "benchmarks-*/alignment.tsv").set_index("method").f1
+    assert f1["ours"] > f1["PFASUM60"] > 0.3
+    assert table(smoke, "evaluation-*/by_identity.tsv").replicates.max() == 2
+    assert len(table(smoke, "ablations-*/overall.tsv")) == 7
+    tape = table(smoke, "table_s2-*/table_s2.tsv").set_index("task")
+    assert len(tape) == 5 and tape["base, frozen"]["folds"] == "left out"
+    assert tape.caption.str.contains("wiring check.*toy labels").all()
 
 
-def test_evaluation(tmp_path):
-    run("06", tmp_path)
-    table = pd.read_csv(next(tmp_path.glob("*/alignment.tsv")), sep="\t").set_index("method")
-    assert table.f1["ours"] > table.f1["PFASUM60"] > 0.3
+def test_the_shipped_recipe_learns(tmp_path):
+    run("05", tmp_path, "-p", "recipe=base")
+    first, *_, last = json.loads(next(tmp_path.glob("smoke/*/history.json")).read_text())
+    assert last["F1 pfam"] > first["F1 pfam"] and last["F1 copy"] > 0.9
 
 
-def test_speed(tmp_path):
-    run("11", tmp_path)
-    assert len(pd.read_csv(tmp_path / "smoke/against_scan.tsv", sep="\t")) == 4
+def test_a_grid_on_a_users_own_references(tmp_path):
+    (tmp_path / "=mine.fasta").write_text(">=a\nMKTWYCHHLPEW\n>b\nMKTWYCHHLPEW\n>c\nMKTWYCHHLPE-\n")
+    run("06", tmp_path, "-p", f"references={tmp_path / '=mine.fasta'}", "-g", "model=BLOSUM62,BLOSUM45")
+    assert len(list(tmp_path.glob("smoke/own-*"))) == 2
+    pairs = table(tmp_path, "smoke/own-*/pairs.tsv")
+    assert pairs.f1.tolist() == [1] * 6 and pairs["query"][0] == "'=a"
+
+
+def test_under_plain_papermill_a_missing_input_names_its_notebook(tmp_path):
+    done = python(
+        "papermill", "notebooks/04_pretraining.ipynb", tmp_path / "out.ipynb", "-p", "output", tmp_path
+    )
+    assert done.returncode and "nothing from 02_data_prep here yet" in done.stderr
 
 
 def test_a_misspelt_parameter_is_refused():
-    done = invoke("run", "06", "-p", "modle=base")
-    assert done.returncode and "no parameter modle" in done.stderr
+    for option in "-p", "-g":
+        done = python("invoke", "run", "06", option, "modle=base")
+        assert done.returncode and "no parameter modle" in done.stderr

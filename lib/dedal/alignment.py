@@ -12,6 +12,14 @@ if TYPE_CHECKING:
     import Bio.Align
 
 
+def identity(x: str, y: str, pairs: np.ndarray) -> float:
+    """Identical pairs over the columns from the first pair to the last (the paper's equation 7)."""
+    if not len(pairs):
+        return 0.0
+    columns = (pairs[-1] - pairs[0] + 1).sum() - len(pairs)
+    return float((letter_codes(x)[pairs[:, 0]] == letter_codes(y)[pairs[:, 1]]).sum() / columns)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Alignment:
     query: Record
@@ -46,12 +54,7 @@ class Alignment:
 
     @property
     def identity(self) -> float:
-        """Identical pairs over the columns from the first pair to the last (the paper's equation 7)."""
-        if not len(self.pairs):
-            return 0.0
-        query, target = letter_codes(self.query.sequence), letter_codes(self.target.sequence)
-        columns = (self.pairs[-1] - self.pairs[0] + 1).sum() - len(self.pairs)
-        return float((query[self.pairs[:, 0]] == target[self.pairs[:, 1]]).sum() / columns)
+        return identity(self.query.sequence, self.target.sequence, self.pairs)
 
     @property
     def rows(self) -> tuple[str, str]:

@@ -1,6 +1,8 @@
 """Scoring aligners on reference alignments, beside other methods' published results."""
 
+import math
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,13 +10,15 @@ import pandas as pd
 from dedal import cigar, metrics
 from dedal.aligner import Aligner
 from dedal.data import benchmarks, pfam, splits
-from dedal.data.families import Reference
+from dedal.data.families import Reference, read_families
 from dedal.data.manifests import locate
-from dedal.sequences import Record
+from dedal.errors import DedalError
+from dedal.sequences import Record, clean
 from dedal.training import synthetic, validation
 from dedal.training.pairs import NO_PAIRS, Example
 
 DEDAL_LIMIT = 511  # the released DEDAL is wrong on longer sequences
+PAIRS_PER_FAMILY = 200
 KEY = ["set", "group", "query", "target"]
 
 Sets = Mapping[str, list[Reference]]
@@ -31,6 +35,32 @@ def sample_set() -> dict[str, list[Reference]]:
     return {"sample": [next(family.references()) for family in families[:12]]}
 
 
+def own_set(path: Path, most: int = PAIRS_PER_FAMILY) -> dict[str, list[Reference]]:
+    """The pairs in a user's alignments. A family with more than `most` gives a fixed draw of them."""
+    references, rng = [], np.random.default_rng(0)
+    for family in read_families(path):
+        members = [member for member in family.rows if family.sequence(member)]
+        for member in members:
+            clean(family.sequence(member), f"{path}, family {family.name}, row {member!r}")
+        count = len(members) * (len(members) - 1) // 2
+        for k in np.sort(rng.choice(count, min(count, most), replace=False)).tolist():
+            later = (1 + math.isqrt(1 + 8 * k)) // 2  # the k-th pair, without listing them all
+            references.append(family.reference(members[k - later * (later - 1) // 2], members[later]))
+    if references := [reference for reference in references if len(reference.pairs)]:
+        return {path.name: references}
+    raise DedalError(f"{path}: no two rows of one family have a column in common")
+
+
+def contamination(aligner: Aligner) -> str:
+    """For a caption. The paper's recipe, known by its decoder, may train on the benchmarks' families."""
+    model = getattr(aligner.scorer, "model", None)
+    return (
+        " (contaminated: trained without the leak filter)"
+        if model and model.config.decoding.best_path
+        else ""
+    )
+
+
 def _keys(sets: Sets) -> pd.DataFrame:
     rows = [
         (name, r.group, r.query_id, r.target_id, r) for name, references in sets.items() for r in references
@@ -45,8 +75,20 @@ def score(aligner: Aligner, method: str, sets: Sets) -> pd.DataFrame:
     queries = [Record(r.query_id, r.query) for r in table.reference]
     targets = [Record(r.target_id, r.target) for r in table.reference]
     found = aligner.align_many(queries, targets, paired=True)
-    f1 = [metrics.f1(alignment.pairs, r.pairs) for alignment, r in zip(found, table.reference, strict=True)]
-    return table.drop(columns="reference").assign(method=method, f1=f1)
+    counts = [
+        (metrics.shared(a.pairs, r.pairs), len(a.pairs), len(r.pairs))
+        for a, r in zip(found, table.reference, strict=True)
+    ]
+    table = table.drop(columns="reference").assign(
+        method=method, f1=[metrics.pooled(*c)["F1"] for c in counts]
+    )
+    return table.join(pd.DataFrame(counts, columns=["correct", "predicted", "known"]))
+
+
+def pooled(scores: pd.DataFrame) -> pd.DataFrame:
+    """The paper's equation 6 for each method, from the rows that `score` gives."""
+    sums = scores.groupby("method", sort=False)[["correct", "predicted", "known"]].sum()
+    return pd.DataFrame([{"method": method, **metrics.pooled(*row)} for method, row in sums.iterrows()])
 
 
 def published(sets: Sets) -> pd.DataFrame:
@@ -77,7 +119,7 @@ def published(sets: Sets) -> pd.DataFrame:
 
 def summarize(scores: pd.DataFrame) -> pd.DataFrame:
     """Mean F1 with a 95% interval over families. BAliBASE's pairs past 511 residues are set apart."""
-    long = scores.set.str.startswith("RV") & (scores.longest > DEDAL_LIMIT)
+    long = scores.set.isin(["RV11", "RV12"]) & (scores.longest > DEDAL_LIMIT)
     scores = scores.assign(set=scores.set.where(~long, scores.set + f", past {DEDAL_LIMIT}"))
     rows = [
         (*key, len(part), part.f1.mean(), *metrics.bootstrap_interval(part.f1, part.group))

@@ -36,7 +36,7 @@ def render(alignments: Iterable["Alignment"], format: Format) -> Iterator[str]:
         if format == "text":
             yield f"{alignment}\n\n"
         elif format == "tsv":
-            yield "\t".join(map(_cell, fields(alignment).values())) + "\n"
+            yield "\t".join(map(as_text, fields(alignment).values())) + "\n"
         elif format == "fasta":
             yield _fasta(alignment)
         else:
@@ -50,7 +50,7 @@ def write(alignments: Iterable["Alignment"], path: str | Path, format: Format = 
         file.writelines(render(alignments, format))
 
 
-def _cell(value: Any) -> str:
+def as_text(value: Any) -> str:
     if not isinstance(value, str):
         return str(value)
     # A spreadsheet would run a cell that begins like a formula, and read a quote as the start of a field.

@@ -6,10 +6,22 @@ import numpy as np
 import pandas as pd
 
 
+def shared(predicted: np.ndarray, reference: np.ndarray) -> int:
+    return len(set(map(tuple, predicted.tolist())) & set(map(tuple, reference.tolist())))
+
+
+def pooled(correct: int, predicted: int, reference: int) -> dict[str, float]:
+    """The paper's equation 6, from counts of residue pairs summed over any number of alignments."""
+    return {
+        "F1": float(2 * correct / max(predicted + reference, 1)),
+        "precision": float(correct / max(predicted, 1)),
+        "recall": float(correct / max(reference, 1)),
+    }
+
+
 def f1(predicted: np.ndarray, reference: np.ndarray) -> float:
     """Over the residue pairs of one alignment."""
-    shared = set(map(tuple, predicted.tolist())) & set(map(tuple, reference.tolist()))
-    return 2 * len(shared) / max(len(predicted) + len(reference), 1)
+    return pooled(shared(predicted, reference), len(predicted), len(reference))["F1"]
 
 
 def bootstrap_interval(

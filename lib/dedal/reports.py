@@ -2,16 +2,21 @@
 
 import os
 import re
+from collections.abc import Callable
+from html import escape
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
+from IPython.display import HTML, display
 from matplotlib.figure import Figure
 
+from dedal import figures, runs
 from dedal.data.manifests import MANIFESTS
 from dedal.errors import DedalError
 from dedal.fasta import read_fasta
-from dedal.files import atomic
+from dedal.files import atomic, write_text
+from dedal.formats import as_text
 from dedal.jobs import as_record
 from dedal.sequences import Record
 
@@ -19,10 +24,28 @@ ROOT = MANIFESTS.parent
 _Choice = TypeVar("_Choice")
 
 
-def by_profile(profile: str, **choices: _Choice) -> _Choice:
-    if profile not in choices:
-        raise DedalError(f"the profile must be {' or '.join(choices)}, not {profile!r}")
-    return choices[profile]
+def choose(parameter: str, value: str, **choices: _Choice) -> _Choice:
+    if value not in choices:
+        raise DedalError(f"{parameter} must be {' or '.join(choices)}, not {value!r}")
+    return choices[value]
+
+
+def required(parameter: str, value: str | None) -> str:
+    if not value:
+        raise DedalError(f"this needs the parameter {parameter}")
+    return value
+
+
+def refuse_unused(recipe: str, **parameters: Any) -> None:
+    if given := [name for name, value in parameters.items() if value]:
+        raise DedalError(f"{given[0]} would have no effect: it is for recipe={recipe}")
+
+
+def listed(value: Any, default: Any) -> list[Any]:
+    """A parameter that takes a list, one item, or names with commas between them."""
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",")]
+    return list(default) if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 def protein(text: str, role: str) -> Record:
@@ -48,11 +71,53 @@ def folder(path: str) -> Path:
     return ROOT / Path(path).expanduser()
 
 
+def optional(path: str | None) -> Path | None:
+    return folder(path) if path else None
+
+
+def live_curves() -> Callable[[Any], None]:
+    """For a trainer's `watch`: one picture, which is drawn again at each checkpoint."""
+    place = display(HTML(""), display_id=True)
+    return lambda history: place.update(figures.learning_curves(history))
+
+
+class Report:
+    """Saves tables and figures in a folder, each with the caption that says at what size it was measured."""
+
+    def __init__(self, place: Path, caption: str):
+        self.place, self.caption = place, caption
+        print(f"{caption}.\nResults are in {relative(place)}")
+
+    @classmethod
+    def of(cls, root: Path, name: str, inputs: dict[str, Any], caption: str) -> "Report":
+        """In a folder of its own for these inputs."""
+        with runs.open_run(root, name, inputs) as place:
+            return cls(place, caption)
+
+    def table(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
+        save(table.assign(caption=self.caption), self.place / f"{name}.tsv")
+        return table.round(3)
+
+    def figure(self, figure: Figure, name: str) -> Figure:
+        figure.suptitle(self.caption, fontsize=9, color="dimgrey", x=0.99, ha="right", parse_math=False)
+        save(figure, self.place / f"{name}.png")
+        return figure
+
+    def chart(self, chart: Any, name: str) -> HTML:
+        """An Altair chart as a page that needs no network."""
+        page = chart.properties(title=self.caption).to_html(inline=True, embed_options={"actions": False})
+        write_text(self.place / f"{name}.html", page)
+        frame = f'<iframe srcdoc="{escape(page)}" style="width:100%;height:420px;border:0"></iframe>'
+        return HTML(f"<div>{frame}</div>")
+
+
 def save(result: pd.DataFrame | Figure, path: Path) -> pd.DataFrame | Figure:
     """Returns the result, for the notebook to show."""
     with atomic(path) as partial:
         if isinstance(result, Figure):
             result.savefig(partial, dpi=110)
         else:
-            result.to_csv(partial, sep="\t", index=False, float_format="%.4g")
+            result.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell).to_csv(
+                partial, sep="\t", index=False, float_format="%.4g"
+            )
     return result

@@ -85,6 +85,9 @@ class LearnedScorer:
     def pairs(self, x: Any, y: Any, mode: Mode) -> tuple[np.ndarray, np.ndarray]:
         """The aligned pairs, and the confidence of each."""
         S, O, E = self.matrices(x, y)
+        if self.model.config.decoding.best_path:
+            _, partners = dp.best_path(S, O, E, mode=mode, backend="cpu")
+            return _along(partners, dp.posteriors(S, O, E, mode=mode, backend="cpu"))
         pairs, confidence = self._decode(S, O, E, mode)
         # S and O cannot know how close the two are. Between near-identical sequences they would move a gap
         # to where structure favours one, at the price of a few mismatches. So such a pair gets a second pass.
@@ -101,17 +104,21 @@ class LearnedScorer:
         costs = {name: peak * getattr(settings, name) for name in ("threshold", "gap_open", "gap_extend")}
         return _along(dp.decode(posteriors, **costs, backend="cpu"), posteriors)
 
-    def align(self, x: Any, y: Any, mode: Mode) -> Outcome:
+    def homology(self, x: Any, y: Any) -> tuple[float, float]:
+        """The score, and the log-odds that equation 2 makes of it."""
         score, cells = self.homology_score(x, y), len(x.letters) * len(y.letters)
-        logit = float(head.homology_logit(self.model.classifier, score, head.log_cells(cells)))
+        return score, float(head.homology_logit(self.model.classifier, score, head.log_cells(cells)))
+
+    def align(self, x: Any, y: Any, mode: Mode) -> Outcome:
+        score, logit = self.homology(x, y)
         return Outcome(*self.pairs(x, y, mode), score, math.exp(-np.logaddexp(0, -logit)))
 
 
 class MatrixScorer:
     """Classical Smith-Waterman. A gap of k residues costs gap_open + (k - 1) gap_extend."""
 
-    def __init__(self, name: str, gap_open: float | None = None, gap_extend: float | None = None):
-        source = ScoringMatrix.from_name(name)
+    def __init__(self, source: ScoringMatrix, gap_open: float | None = None, gap_extend: float | None = None):
+        name = str(source.name)
         # The paper's best setting for PFASUM; for the rest, the customary one of BLOSUM62.
         defaults = (16.0, 2.0) if name.startswith("PFASUM") else (11.0, 1.0)
         self.gaps = [
@@ -160,7 +167,7 @@ def _along(partners: Any, posteriors: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.stack([rows, partners[0, rows]], axis=1), np.clip(posteriors[0, rows, partners[0, rows]], 0, 1)
 
 
-def _is_protein_matrix(name: str) -> bool:
+def is_protein_matrix(name: str) -> bool:
     try:
         return set(STANDARD) <= set(ScoringMatrix.from_name(name).alphabet)
     except ValueError:
@@ -172,8 +179,8 @@ def resolve(
 ) -> Scorer:
     """A shipped model's name, a matrix's name, or a checkpoint folder, in that order."""
     shipped = checkpoint.shipped_names()
-    if isinstance(model, str) and _is_protein_matrix(model.upper()):
-        return MatrixScorer(model.upper(), gap_open, gap_extend)
+    if isinstance(model, str) and is_protein_matrix(model.upper()):
+        return MatrixScorer(ScoringMatrix.from_name(model.upper()), gap_open, gap_extend)
     folder = checkpoint.SHIPPED / model if model in shipped else Path(model).expanduser()
     if not folder.is_dir():
         raise DedalError(
@@ -182,4 +189,9 @@ def resolve(
         )
     if (gap_open, gap_extend) != (None, None):
         raise DedalError("gap penalties apply to a fixed matrix; a trained model predicts its own")
-    return LearnedScorer(checkpoint.load(folder), esm_folder)
+    trained = checkpoint.load(folder)
+    if "head" not in trained.params:
+        raise DedalError(
+            f"{folder}: a language model alone cannot align; 05_multitask_training teaches it to"
+        )
+    return LearnedScorer(trained, esm_folder)

@@ -20,7 +20,7 @@ class Record(NamedTuple):
     sequence: str
 
 
-def clean(text: str, where: str) -> str:
+def residues(text: str, where: str) -> str:
     """Upper-case residues without spaces, gaps or a final stop. Errors begin with `where`."""
     letters = _IGNORED.sub("", text).rstrip("*")
     if not letters:
@@ -28,7 +28,12 @@ def clean(text: str, where: str) -> str:
     if bad := _NOT_A_LETTER.search(letters):
         cause = "a stop (*) inside the sequence" if bad[0] == "*" else f"{bad[0]!r} is not an amino acid"
         raise DedalError(f"{where}: {cause}, at residue {bad.start() + 1}")
-    sequence = letters.upper()
+    return letters.upper()
+
+
+def clean(text: str, where: str) -> str:
+    """The residues of a protein that can be aligned."""
+    sequence = residues(text, where)
     if _is_nucleic(sequence):
         raise DedalError(f"{where}: this looks like DNA or RNA; translate it to protein first")
     if len(sequence) > MAX_LENGTH:

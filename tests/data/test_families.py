@@ -5,7 +5,7 @@ import pytest
 
 from dedal import DedalError
 from dedal.data import homstrad, pfam, scop
-from dedal.data.families import read_stockholm
+from dedal.data.families import read_families
 
 SEED = "# STOCKHOLM 1.0\n#=GF ID toy\n#=GF AC PF1.7\n#=GF RA Müller\n#=GF CL CL9\n"
 SEED += "a/1-5 MKt.\nb/2-6 -Rsq\n\na/1-5 WY\nb/2-6 FY\n#=GC RF xx\n//\n"
@@ -13,7 +13,7 @@ SEED += "a/1-5 MKt.\nb/2-6 -Rsq\n\na/1-5 WY\nb/2-6 FY\n#=GC RF xx\n//\n"
 
 def test_stockholm_pairs_skip_gaps_and_inserts(tmp_path):
     (tmp_path / "seed").write_bytes(SEED.encode("latin-1"))  # as Pfam's is
-    (family,) = read_stockholm(tmp_path / "seed")
+    (family,) = read_families(tmp_path / "seed")
     (reference,) = family.references()
     assert (family.name, family.clan, reference.query, reference.target) == ("PF1", "CL9", "MKTWY", "RSQFY")
     assert reference.pairs.tolist() == [[1, 0], [3, 3], [4, 4]]
@@ -25,7 +25,42 @@ def test_stockholm_pairs_skip_gaps_and_inserts(tmp_path):
 def test_broken_stockholm(tmp_path, text, message):
     (tmp_path / "seed").write_text(text, encoding="utf-8")
     with pytest.raises(DedalError, match=message):
-        list(read_stockholm(tmp_path / "seed"))
+        list(read_families(tmp_path / "seed"))
+
+
+FORMS = {
+    "stockholm": "# STOCKHOLM 1.0\na MKt.WY\nb -R.qFY\n//\n",
+    "stockholm from Windows": "\ufeff# STOCKHOLM 1.0\r\n\r\na\tMKt.WY\r\nb\t-R.qFY\r\n//",
+    "a2m": ">a\nMKt.WY\n>b\n-R.qFY\n",
+    "a2m without dots": ">a\nMKtWY\n>b\n-RqFY\n",
+    "fasta": ">a first\nMKT-\nWY*\n\n>b\n-R-QFY-\n",
+    "fasta in lower case": ">a\nmkt-wy\n>b\n-r-qfy\n",
+    "fasta with dots and a repeated name": ">a\nMKT.WY\n>a\n.R.QFY\n",
+    "fasta with one row in lower case": ">a\nMKT-WY\n>b\n-r-qfy\n",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_alignment(tmp_path, form):
+    (tmp_path / "toy.txt").write_text(FORMS[form], encoding="utf-8", newline="")
+    ((reference,),) = (family.references() for family in read_families(tmp_path))
+    assert (reference.query, reference.target) == ("MKTWY", "RQFY")
+    assert reference.pairs.tolist() == [[1, 0], [3, 2], [4, 3]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (">a\nMKTW\n>b\nMKW\n", "rows 'a' and 'b' differ in length"),
+        (">a\nMK1W\n>b\nMKTW\n", "row 'a': '1' is not an amino acid"),
+        ("CLUSTAL W (1.8) multiple sequence alignment\n", "line 1: .* give Stockholm"),
+        ("\n", "it is empty"),
+    ],
+)
+def test_bad_families_name_the_file_and_the_cause(tmp_path, text, message):
+    (tmp_path / "bad.fasta").write_text(text)
+    with pytest.raises(DedalError, match=rf"bad\.fasta.*{message}"):
+        list(read_families(tmp_path / "bad.fasta"))
 
 
 def test_a_domain_between_its_flanks_is_its_protein():

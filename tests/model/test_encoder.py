@@ -7,11 +7,12 @@ import jax
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
+from jax.flatten_util import ravel_pytree
 from numpy.testing import assert_allclose
 
 from dedal.model import embedding, esm
 from dedal.model.config import ESM2_35M, EncoderConfig
-from dedal.model.encoder import encode
+from dedal.model.encoder import Pass, encode
 from dedal.model.vocabulary import VOCABULARIES
 
 encoder = hk.transform(encode)
@@ -48,7 +49,22 @@ def test_padding_is_ignored_position_is_not_and_dropout_is_for_training():
     alone = run(["MKTM"], 4)
     assert_allclose(run(["MKTM", "WWWWWWW"], 300), alone, atol=1e-5)
     assert np.abs(alone[0] - alone[3]).max() > 0.1
-    assert np.abs(run(["MKTM"], 4, True) - alone).max() > 0.1
+    assert np.abs(run(["MKTM"], 4, Pass(dropout=True)) - alone).max() > 0.1
+
+
+def test_rematerialization_changes_nothing_and_bfloat16_little():
+    tokens, key = VOCABULARIES["dedal"].encode(["MKTWYCH", "LLP"], 8), jax.random.key(0)
+    params = encoder.init(key, TINY, tokens, (2,))
+
+    def gradient(**how):
+        def total(params):
+            return encoder.apply(params, key, TINY, tokens, (2,), Pass(dropout=True, **how))[0][..., 0].sum()
+
+        return ravel_pytree(jax.jit(jax.grad(total))(params))[0]
+
+    plain = gradient()
+    assert_allclose(gradient(remat=True), plain, atol=1e-4)
+    assert 1e-4 < np.linalg.norm(gradient(bfloat16=True) - plain) / np.linalg.norm(plain) < 0.05
 
 
 @pytest.mark.parametrize("length", [1, 1022, 1023, 1789, 1790, 5000, 36_000])

@@ -7,9 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-import pooch
-
-from dedal.errors import DedalError, first_line
+from dedal.data.downloads import fetch
+from dedal.errors import DedalError
 from dedal.files import cache_folder, sha256
 
 MANIFESTS = Path(__file__).resolve().parents[3] / "data_manifests"
@@ -23,6 +22,10 @@ class Manifest:
     status: Literal["verified", "unverified", "derived"]
     files: dict[str, dict[str, str]]  # by role: path, and url and sha256 where they are known
     derivation: str = ""
+
+
+def names() -> list[str]:
+    return sorted(path.stem for path in MANIFESTS.glob("*.toml"))
 
 
 @cache
@@ -47,6 +50,8 @@ def present(name: str) -> bool:
 
 def locate(name: str, role: str) -> Path:
     """A data set's file, checked against its checksum. Downloads go to the cache, never to DEDAL_DATA."""
+    if role not in manifest(name).files:
+        raise DedalError(f"the data set {name} has no {role}; see data_manifests/{name}.toml")
     entry = manifest(name).files[role]
     places = _places(name, role)
     path = next((path for path in places if path.exists()), places[-1])
@@ -60,10 +65,10 @@ def locate(name: str, role: str) -> Path:
             f"data_manifests/{name}.toml says how it is made"
         )
     try:
-        pooch.retrieve(entry["url"], entry.get("sha256"), path.name, path.parent, progressbar=True)
-    except (OSError, ValueError) as error:
+        fetch(entry["url"], path, entry.get("sha256"))
+    except DedalError as error:
         raise DedalError(
-            f"{entry['url']}: the download failed ({first_line(error)}); "
+            f"{entry['url']}: the download failed ({error}); "
             f"save it as {entry['path']} in the folder that DEDAL_DATA names"
         ) from error
     return path

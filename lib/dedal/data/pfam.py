@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from dedal.data.families import Family, read_stockholm
+from dedal.data.families import Family, read_families
 from dedal.data.manifests import locate, manifest, present
+from dedal.data.proteins import accession, read_proteins
 from dedal.errors import DedalError
-from dedal.fasta import entries
-from dedal.files import read_lines
 
 SOURCES = ("pfam_derived", "pfam_seed", "sample")
 
@@ -22,21 +21,20 @@ def choose_source(source: str) -> str:
 
 
 def families(source: str) -> Iterator[Family]:
-    return read_stockholm(locate(source, "families"))
+    return read_families(locate(source, "families"))
 
 
 def proteins(source: str) -> dict[str, str]:
     """The proteins that hold the domains; none, for the seed file."""
     if "proteins" not in manifest(source).files:
         return {}
-    path = locate(source, "proteins")
-    return {header.split()[0]: text for header, text in entries(read_lines(path), str(path))}
+    return dict(read_proteins(locate(source, "proteins")))
 
 
 def flanks(member: str, parents: dict[str, str], length: int) -> tuple[str, str]:
     """Up to `length` residues on each side of the domain named ACCESSION/start-end."""
     place = re.fullmatch(r"(.+)/(\d+)-(\d+)", member)
-    if not place or place[1] not in parents:
+    if not place or accession(place[1]) not in parents:
         return "", ""
-    protein, start, end = parents[place[1]], int(place[2]) - 1, int(place[3])
+    protein, start, end = parents[accession(place[1])], int(place[2]) - 1, int(place[3])
     return protein[max(start - length, 0) : start], protein[end : end + length]

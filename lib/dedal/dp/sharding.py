@@ -49,7 +49,9 @@ def follows_explicit_sharding(function: _Function) -> _Function:
             return function(*args, **kwargs)
 
         def inner(arrays: dict[int, Any]) -> Any:
-            args, kwargs = jax.tree.unflatten(structure, [arrays.get(k, leaf) for k, leaf in enumerate(leaves)])
+            args, kwargs = jax.tree.unflatten(
+                structure, [arrays.get(k, leaf) for k, leaf in enumerate(leaves)]
+            )
             return function(*args, **kwargs)
 
         with jax.sharding.use_abstract_mesh(sharded[0].mesh):

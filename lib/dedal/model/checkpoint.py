@@ -23,7 +23,7 @@ SHIPPED = Path(__file__).parent / "shipped"
 @dataclass(frozen=True, eq=False)
 class Model:
     config: ModelConfig
-    params: dict[str, Any]  # Haiku's, under "head", and under "encoder" unless that is pretrained
+    params: dict[str, Any]  # Haiku's, under "head", "encoder" unless that is ESM-2 as it came, and "language"
 
     @cached_property
     def id(self) -> str:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from dedal.errors import DedalError
+
 
 @dataclass(frozen=True)
 class EncoderConfig:
@@ -12,11 +14,15 @@ class EncoderConfig:
     heads: int = 12
     width: int = 768
     dropout: float = 0.1
-    positions: Literal["sinusoidal", "rotary"] = "sinusoidal"
+    positions: Literal["sinusoidal", "rotary", "none"] = "sinusoidal"
     vocabulary: Literal["dedal", "esm"] = "dedal"
     window: int = 511  # the most residues that it reads at once
-    pretrained: str | None = None  # a Hugging Face repository; its weights are frozen and not stored
+    pretrained: str | None = None  # a Hugging Face repository; its weights are stored only if they were tuned
     sha256: str | None = None  # of that repository's model.safetensors
+
+    def __post_init__(self) -> None:
+        if self.layers < 0 or min(self.heads, self.width) < 1 or self.width % (2 * self.heads):
+            raise DedalError(f"width, {self.width}, must be a multiple of twice the heads, {self.heads}")
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,8 @@ class HeadConfig:
     blocks: int = 0
     dropout: float = 0.0
     substitution_rank: int = 768
-    gap_rank: int = 768
+    gap_rank: int = 768  # 0 gives the same penalties everywhere
+    linear_gaps: bool = False  # extending a gap costs what opening one does
     biases: tuple[float, float, float] = (0.0, 11.0, 0.0)  # where those of S, O and E start
     gain: float = 1.0  # how large the forms start
     residue_term: bool = False  # add a learned, gated substitution matrix to S
@@ -44,6 +51,7 @@ class Decoding:
     gap_open: float = 0.1
     gap_extend: float = 0.002
     sharpening: float = 5.0  # how much more a near-identical pair is scored by its letters, in nats
+    best_path: bool = False  # the paper's decoder, in place of all the above
 
 
 @dataclass(frozen=True)

@@ -9,20 +9,22 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from dedal.model.config import EncoderConfig
-from dedal.model.encoder import Tokens, encode
+from dedal.model.encoder import Pass, Tokens, encode
 from dedal.model.vocabulary import VOCABULARIES
 
 
 def _residue_states(
-    config: EncoderConfig, taps: tuple[int, ...], tokens: Tokens, training: bool = False
+    config: EncoderConfig, taps: tuple[int, ...], tokens: Tokens, how: Pass | None = None
 ) -> Float[Array, "batch residues taps width"]:
-    return _standardize(encode(config, tokens, taps, training), VOCABULARIES[config.vocabulary].offset)
+    return _stacked(encode(config, tokens, taps, how), config)
 
 
 @jax.jit(static_argnums=1)
-def _standardize(states: list[Array], offset: int) -> Array:
-    # Inner layers differ in scale by orders of magnitude, and would overflow the cache's float16.
-    stacked = jnp.stack(states, axis=2)[:, offset:-1]
+def _stacked(states: list[Array], config: EncoderConfig) -> Array:
+    stacked = jnp.stack(states, axis=2)[:, VOCABULARIES[config.vocabulary].offset : -1]
+    if not config.pretrained:
+        return stacked
+    # ESM-2's inner layers differ in scale by orders of magnitude, and would overflow the cache's float16.
     return jax.nn.standardize(stacked, variance=stacked.var(axis=-1, keepdims=True))
 
 

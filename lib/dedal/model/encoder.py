@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import haiku as hk
 import jax
@@ -17,14 +17,23 @@ States = Float[Array, "batch tokens width"]
 Tokens = Int[Array, "batch tokens"]
 
 
+class Pass(NamedTuple):
+    """How to run the encoder. The default is for inference."""
+
+    dropout: bool = False
+    remat: bool = False  # recompute each layer in the backward pass, and keep only its input
+    bfloat16: bool = False  # for matrix products; sums and weights stay float32
+
+
 def encode(
-    config: EncoderConfig, tokens: Tokens, taps: tuple[int, ...], training: bool = False
+    config: EncoderConfig, tokens: Tokens, taps: tuple[int, ...], how: Pass | None = None
 ) -> list[States]:
     """The outputs of the layers in `taps`. The last layer's has been through the final normalization."""
-    rate = config.dropout if training else 0.0
+    how = how or Pass()
+    rate = config.dropout if how.dropout else 0.0
 
     def run(stage: Callable[..., States], name: str, *inputs: Array) -> States:
-        init, apply = _compiled(stage, config, rate)
+        init, apply = _compiled(stage, config, rate, how)
         key = hk.next_rng_key() if rate or hk.running_init() else None
         return apply(hk.lift(init, name=name)(key, *inputs), key, *inputs)
 
@@ -37,16 +46,22 @@ def encode(
 
 
 @cache
-def _compiled(stage: Callable[..., States], config: EncoderConfig, rate: float) -> tuple[Any, Any]:
+def _compiled(stage: Callable[..., States], config: EncoderConfig, rate: float, how: Pass) -> tuple[Any, Any]:
     # All layers share one compiled function, so outside jit a new length compiles one layer, not twelve.
     init, apply = hk.transform(partial(stage, config, rate))
-    return init, jax.jit(apply)
+    if how.bfloat16:
+        apply = jax.default_matmul_precision("BF16_BF16_F32")(apply)
+    return init, jax.jit(jax.checkpoint(apply) if how.remat else apply)
 
 
 def _embed(config: EncoderConfig, rate: float, tokens: Tokens) -> States:
     vocabulary = VOCABULARIES[config.vocabulary]
     table = hk.Embed(len(vocabulary.tokens), config.width, w_init=hk.initializers.RandomNormal())
     x = table(jnp.maximum(tokens, 0)) * vocabulary.scale
+    if vocabulary.scale < 1:  # as in dropout, masked tokens are zero and the others make up for them
+        masked = tokens == vocabulary.tokens.index("<mask>")
+        share = masked.sum(axis=1) / (tokens >= 0).sum(axis=1)
+        x = jnp.where(masked[..., None], 0, x / (1 - share[:, None, None]))
     if config.positions == "sinusoidal":
         angles = _angles(tokens.shape[1], config.width)
         x += jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1).reshape(len(angles), -1)
@@ -76,7 +91,7 @@ def _layer(config: EncoderConfig, rate: float, x: States, tokens: Tokens) -> Sta
         )
 
     # On a CPU, one head's weights for a long sequence fit in cache, and all heads' do not.
-    one_by_one = not rate and x.shape[1] > 224 and jax.default_backend() == "cpu"
+    one_by_one = not rate and len(x) == 1 and x.shape[1] > 224 and jax.default_backend() == "cpu"
     attended = jax.lax.map(attend, (query, key, value)) if one_by_one else attend((query, key, value))
     x += dropout(_linear(config.width, "attention_out")(attended.transpose(1, 2, 0, 3).reshape(x.shape)))
 

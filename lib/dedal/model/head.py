@@ -117,12 +117,16 @@ class Parameterizer(hk.Module):
 
     def __call__(self, x: Array, letters: Array, ignored: Array | None = None) -> list[Factors]:
         ranks = self.config.substitution_rank, self.config.gap_rank, self.config.gap_rank
-        forms = []
+        forms: list[Factors] = []
         for name, rank, bias in zip("SOE", ranks, self.config.biases, strict=True):
-            values = hk.Linear(rank, name=name)(x)
-            # Positive weights make the form start positive semi-definite.
-            start = hk.initializers.Constant(self.config.gain)
-            weights = hk.get_parameter(f"{name}_weights", [rank], init=start) / np.sqrt(rank)
+            if name == "E" and self.config.linear_gaps:
+                return [*forms, forms[-1]]
+            values, weights = x[..., :0], jnp.zeros(0)
+            if rank:
+                values = hk.Linear(rank, name=name)(x)
+                # Positive weights make the form start positive semi-definite.
+                start = hk.initializers.Constant(self.config.gain)
+                weights = hk.get_parameter(f"{name}_weights", [rank], init=start) / np.sqrt(rank)
             if name == "S" and self.config.residue_term:
                 values, weights = self._with_residue_term(x, letters, values, weights)
             if ignored is not None:

@@ -9,6 +9,7 @@ import numpy as np
 from dedal.model.head import Residues
 from dedal.training.examples import balanced
 from dedal.training.pairs import MAX_LENGTH, Example
+from dedal.training.trainer import Part
 
 BUCKETS = (64, 128, 192, 288, MAX_LENGTH)
 
@@ -46,26 +47,30 @@ class Batches:
         self._examples = [[example for example, _ in buckets[shape]] for shape in self._shapes]
         self._weights = [np.array([weight for _, weight in buckets[shape]]) for shape in self._shapes]
 
-    def __call__(self, step: int) -> Batch:
+    def __call__(self, step: int) -> list[Part]:
         rng = np.random.default_rng([self._seed, step])
         (bucket,) = _draw(np.array([weights.sum() for weights in self._weights]), 1, rng)
         examples = [self._examples[bucket][k] for k in _draw(self._weights[bucket], self._size, rng)]
         n, m = self._shapes[bucket]
-        return collate(examples, n, m, self._inputs)
+        return [Part(1.0, collate(examples, n, m, self._inputs))]
 
 
 def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     return rng.choice(len(weights), count, p=weights / weights.sum())
 
 
-def collate(examples: list[Example], n: int, m: int, inputs: Inputs) -> Batch:
+def collate(examples: list[Example], n: int, m: int, inputs: Inputs, same_group: int = -1) -> Batch:
+    """`same_group` labels the x and y of two examples from one group."""
+
     def side(sequences: list[str], length: int) -> Side:
         return Side(inputs(sequences, length), Residues.of(sequences, length))
 
     partners = np.full((len(examples), n), -1, np.int32)
     for row, example in zip(partners, examples, strict=True):
         row[example.pairs[:, 0]] = example.pairs[:, 1]
-    related = np.array([[-1 if a.group == b.group else 0 for b in examples] for a in examples], np.int32)
+    related = np.array(
+        [[same_group if a.group == b.group else 0 for b in examples] for a in examples], np.int32
+    )
     np.fill_diagonal(related, [-1 if e.homologous is None else e.homologous for e in examples])
     open_ends = np.array([example.open_ends for example in examples])
     return Batch(

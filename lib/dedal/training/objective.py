@@ -1,4 +1,4 @@
-"""The alignment and homology terms of the paper's equation 5."""
+"""The paper's equation 5: alignment, homology and masked-language terms."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -11,9 +11,13 @@ import optax
 from jaxtyping import Array
 
 from dedal import dp
+from dedal.errors import DedalError
 from dedal.model import head
 from dedal.model.config import ModelConfig
 from dedal.model.embedding import residue_states
+from dedal.model.encoder import Pass
+from dedal.model.vocabulary import VOCABULARIES
+from dedal.training import language
 from dedal.training.batches import Batch, Side
 
 _features = hk.transform(head.features)
@@ -22,28 +26,47 @@ _classifier = hk.transform(head.classifier)
 
 @dataclass(frozen=True)
 class Objective:
-    loss: Literal["crf", "fenchel_young"] = "crf"  # the CRF loss at tau = 0 is the perceptron's
+    model: ModelConfig
+    loss: Literal["crf", "fenchel_young"] = "crf"  # either is the perceptron loss at tau = 0
     tau: float = 1.0
     homology_weight: float = 20.0
+    language_weight: float = 0.0
     negatives: int = 2  # for each x, how many other pairs' y
+    how: Pass = Pass(dropout=True)  # noqa: RUF009 (immutable)
 
-    def initialize(self, config: ModelConfig, key: Array, batch: Batch) -> dict[str, Any]:
-        """A pretrained encoder is frozen, and its states come in the batch; any other is trained too."""
-        params, states, keys = {}, batch.x.inputs, jax.random.split(key)
-        if not config.encoder.pretrained:
-            arguments = config.encoder, config.head.taps, states
-            params["encoder"] = residue_states.init(keys[0], *arguments)
-            states = residue_states.apply(params["encoder"], None, *arguments)
-        params["head"] = _features.init(keys[1], config.head, states, batch.x.residues) | _classifier.init(
-            None
+    def __post_init__(self) -> None:
+        if self.loss not in ("crf", "fenchel_young"):
+            raise DedalError(f"loss must be crf or fenchel_young, not {self.loss!r}")
+        for name in ("tau", "homology_weight", "language_weight"):
+            if not isinstance(value := getattr(self, name), int | float) or value < 0:
+                raise DedalError(f"{name} must be a number, 0 or more, not {value!r}")
+
+    def initialize(self, key: Array) -> dict[str, Any]:
+        """Random weights for all but a pretrained encoder."""
+        encoder, config, keys = self.model.encoder, self.model.head, jax.random.split(key)
+        vocabulary, states = (
+            VOCABULARIES[encoder.vocabulary],
+            jnp.zeros((1, 1, len(config.taps), encoder.width)),
         )
+        params = {"head": _features.init(keys[1], config, states, head.Residues.of(["M"], 1))}
+        params["head"] |= _classifier.init(None)
+        if not encoder.pretrained:
+            params["encoder"] = residue_states.init(
+                keys[0], encoder, config.taps, vocabulary.encode(["M"], 1)
+            )
+        if self.language_weight:
+            params["language"] = language.logits.init(key, len(vocabulary.tokens), states)
         return params
 
     def __call__(
-        self, config: ModelConfig, params: Any, key: Array, batch: Batch
+        self, params: Any, key: Array, batch: Batch | language.Masked
     ) -> tuple[Array, dict[str, Array]]:
+        """Without "encoder" in `params`, the batch holds a frozen encoder's states in place of tokens."""
+        if isinstance(batch, language.Masked):
+            term = language.mean_cross_entropy(self.language_logits(params, key, batch.tokens), batch.targets)
+            return self.language_weight * term, {"language": term}
         keys = jax.random.split(key, 3)
-        x, y = _forms(config, params, keys[0], batch.x), _forms(config, params, keys[1], batch.y)
+        x, y = self._forms(params, keys[0], batch.x), self._forms(params, keys[1], batch.y)
         n, m = ((side.residues.letters >= 0).sum(axis=1) for side in (batch.x, batch.y))
         alignment = self._alignment(head.matrices(x["alignment"], y["alignment"]), (n, m), batch, keys[2])
 
@@ -52,7 +75,7 @@ class Objective:
         second = (first + np.arange(len(first)) // len(n)) % len(n)
         label = batch.related[first, second]
         S, O, E = head.matrices(_take(x["homology"], first), _take(y["homology"], second))
-        score = dp.score(S, O, E, (n[first] * (label >= 0), m[second]), config.head.homology_tau)
+        score = dp.score(S, O, E, (n[first] * (label >= 0), m[second]), self.model.head.homology_tau)
         logit = head.homology_logit(
             _classifier.apply(params["head"], None), score, jnp.log(n[first] * m[second])
         )
@@ -67,17 +90,25 @@ class Objective:
         if self.loss == "crf":
             losses = dp.crf_loss(batch.partners, S, O, E, lengths, self.tau)
         else:
-            losses = dp.fenchel_young_loss(key, batch.partners, S, O, E, lengths, self.tau)
+            losses = dp.fenchel_young_loss(
+                key, batch.partners, S, O, None if self.model.head.linear_gaps else E, lengths, self.tau
+            )
         return losses.mean()
 
+    def language_logits(self, params: Any, key: Array | None, tokens: Any) -> Array:
+        """With dropout only if there is a key."""
+        encoder, how = self.model.encoder, self.how._replace(dropout=key is not None)
+        states = residue_states.apply(params["encoder"], key, encoder, (encoder.layers,), tokens, how)
+        classes = len(VOCABULARIES[encoder.vocabulary].tokens)
+        return language.logits.apply(params["language"], None, classes, states[:, :, 0])
 
-def _forms(config: ModelConfig, params: Any, key: Array, side: Side) -> dict[str, list[head.Factors]]:
-    states, keys = side.inputs, jax.random.split(key)
-    if "encoder" in params:
-        states = residue_states.apply(
-            params["encoder"], keys[0], config.encoder, config.head.taps, states, True
-        )
-    return _features.apply(params["head"], keys[1], config.head, states, side.residues, True).forms
+    def _forms(self, params: Any, key: Array, side: Side) -> dict[str, list[head.Factors]]:
+        config, states, keys = self.model, side.inputs, jax.random.split(key)
+        if "encoder" in params:
+            states = residue_states.apply(
+                params["encoder"], keys[0], config.encoder, config.head.taps, states, self.how
+            )
+        return _features.apply(params["head"], keys[1], config.head, states, side.residues, True).forms
 
 
 def _take(forms: list[head.Factors], pairs: np.ndarray) -> list[head.Factors]:

@@ -1,14 +1,12 @@
-"""Complete settings for a training run, and running one."""
+"""How the shipped model is trained: its settings, and running them."""
 
-import json
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 
-from dedal import runs
+from dedal import hosts, runs
 from dedal.data import pfam
 from dedal.errors import DedalError
 from dedal.files import fingerprint
@@ -43,9 +41,12 @@ class Recipe:
     model: ModelConfig
     draws: examples.Draws
     schedule: trainer.Schedule
-    objective: Objective = field(default_factory=Objective)
     mix: dict[str, float] = field(default_factory=MIX.copy)
     seed: int = 0
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.model)
 
 
 _HEAD = HeadConfig(
@@ -96,14 +97,12 @@ def recipe(
         raise DedalError(f"the recipe must be one of {', '.join(RECIPES)}, not {name!r}")
     if ship and name == "smoke":
         raise DedalError("the smoke model is a wiring check, and cannot be shipped")
-    if steps is not None and steps < 1:
-        raise DedalError(f"steps must be at least 1, not {steps}")
     chosen = RECIPES[name]
     draws = replace(chosen.draws, families=pfam.choose_source(families or chosen.draws.families))
     return replace(
         chosen,
         draws=draws,
-        schedule=replace(chosen.schedule, steps=steps or chosen.schedule.steps),
+        schedule=replace(chosen.schedule, steps=chosen.schedule.steps if steps is None else steps),
         seed=seed,
     )
 
@@ -115,14 +114,21 @@ def draw(recipe: Recipe) -> tuple[list[Example], list[Example]]:
 
 
 def train(
-    recipe: Recipe, training: list[Example], validation: list[Example], root: Path, cache_gb: float = 12
+    recipe: Recipe,
+    training: list[Example],
+    validation: list[Example],
+    root: Path,
+    cache_gb: float = 12,
+    watch: trainer.Watch | None = None,
 ) -> Trained:
     """Embeds, trains and calibrates. Run again after a kill, each stage goes on from where it was."""
     config = recipe.model
     data = fingerprint(
         [(e.x, e.y, e.group, e.homologous, e.pairs.tobytes().hex()) for e in training + validation]
     )
-    with runs.open_run(root, recipe.name, {"recipe": asdict(recipe), "examples": data}) as folder:
+    with runs.open_run(
+        root, recipe.name, {"recipe": asdict(recipe), "objective": asdict(recipe.objective), "examples": data}
+    ) as folder:
         inputs, states = _encoder_inputs(config, [validation, training], cache_gb)
         batches = Batches(training, recipe.mix, inputs, recipe.schedule.batch_size, recipe.seed)
 
@@ -130,20 +136,22 @@ def train(
             return Validator(Model(config, params), validation, states)
 
         if not (folder / checkpoint.FILE).exists():
-            params = recipe.objective.initialize(config, jax.random.key(recipe.seed), batches(0))
-            params, _ = trainer.fit(
-                partial(recipe.objective, config),
-                params,
+            params = trainer.fit(
+                recipe.objective,
+                recipe.objective.initialize(jax.random.key(recipe.seed)),
                 batches,
                 recipe.schedule,
                 folder,
                 recipe.seed,
                 lambda params: validator(params).summary(),
+                watch=watch,
             )
-            validator(params).tuned().save(folder)
-        model = checkpoint.load(folder)
-        history = json.loads((folder / "history.json").read_text())
-        return Trained(recipe.name, model, folder, history, Validator(model, validation, states))
+            if hosts.is_first():
+                validator(params).tuned().save(folder)
+    model = checkpoint.load(folder)
+    return Trained(
+        recipe.name, model, folder, trainer.read_history(folder), Validator(model, validation, states)
+    )
 
 
 def ship(trained: Trained) -> None:

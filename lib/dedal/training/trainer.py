@@ -2,8 +2,11 @@
 
 import json
 import math
-from collections.abc import Callable
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,11 +16,15 @@ import numpy as np
 import optax
 import orbax.checkpoint as ocp
 
+from dedal import hosts
 from dedal.errors import DedalError
 from dedal.files import write_json
 from dedal.progress import bar
 
-Loss = Callable[[Any, jax.Array, Any], tuple[jax.Array, dict[str, jax.Array]]]  # of params, key and batch
+# Of params, a key and a batch. Equal losses share their compiled code.
+Loss = Callable[[Any, jax.Array, Any], tuple[jax.Array, dict[str, jax.Array]]]
+History = list[dict[str, float]]
+Watch = Callable[[History], Any]
 
 
 @dataclass(frozen=True)
@@ -28,68 +35,138 @@ class Schedule:
     batch_size: int = 128
     learning_rate: float = 1e-4
     warmup: int = 8000
-    decay: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
+    decay: Literal["inverse_sqrt", "linear", "none"] = "inverse_sqrt"
     weight_decay: float = 0.0
-    checkpoint_every: int = 1000
+    checkpoint_every: int = 5000
+    micro_batch: int | None = None  # how many go through at once; their gradients are accumulated
+    patience: int | None = None  # stop after this many checkpoints with no better validation "score"
 
-    def rate(self, done: Any) -> Any:
+    def __post_init__(self) -> None:
+        for name in ("steps", "batch_size", "checkpoint_every", "micro_batch"):
+            if (value := getattr(self, name)) is not None and (not isinstance(value, int) or value < 1):
+                raise DedalError(f"{name} must be a whole number, at least 1, not {value!r}")
+        if not isinstance(self.learning_rate, int | float) or self.learning_rate <= 0:
+            raise DedalError(f"learning_rate must be a number above 0, not {self.learning_rate!r}")
+        if self.batch_size % (self.micro_batch or 1):
+            raise DedalError(f"micro_batch, {self.micro_batch}, must divide batch_size, {self.batch_size}")
+
+    def rate(self, done: int) -> float:
         step, warmup = done + 1, max(self.warmup, 1)
-        fall = jnp.sqrt(warmup / step) if self.decay == "inverse_sqrt" else 1 - done / self.steps
-        return self.learning_rate * jnp.minimum(step / warmup, fall)
+        falls = {"inverse_sqrt": math.sqrt(warmup / step), "linear": 1 - done / self.steps, "none": 1}
+        return self.learning_rate * min(step / warmup, falls[self.decay])
 
-    def optimizer(self) -> optax.GradientTransformation:
-        def matrices(params: Any) -> Any:
-            return jax.tree.map(lambda leaf: leaf.ndim > 1, params)
 
-        adam = optax.adamw(self.rate, weight_decay=self.weight_decay, mask=matrices)
-        return optax.chain(optax.clip_by_global_norm(1.0), adam)
+class Part(NamedTuple):
+    """A step's loss is the sum of its parts' losses, each times its share."""
+
+    share: float
+    batch: Any
 
 
 class TrainingState(NamedTuple):
     params: Any
     optimizer: Any
+    best: Any  # with patience, the params that have validated best
+
+
+def _optimizer(weight_decay: float) -> optax.GradientTransformation:
+    decay = optax.add_decayed_weights(weight_decay, lambda params: jax.tree.map(lambda p: p.ndim > 1, params))
+    return optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(), decay)
+
+
+@partial(jax.jit, static_argnums=0, donate_argnums=1)
+def _accumulate(loss: Loss, total: Any, params: Any, frozen: Any, seed: int, count: int, part: Part) -> Any:
+    key = jax.random.fold_in(jax.random.key(seed), count)
+    (value, terms), gradients = jax.value_and_grad(
+        lambda params: loss(params | frozen, key, part.batch), has_aux=True
+    )(params)
+    total = jax.tree.map(lambda so_far, more: so_far + part.share * more, total, gradients)
+    return total, {name: part.share * term for name, term in {"loss": value, **terms}.items()}
+
+
+@partial(jax.jit, static_argnums=0)
+def _descend(weight_decay: float, params: Any, moments: Any, gradients: Any, rate: float) -> Any:
+    """Also returns the gradient's norm, and zeros to accumulate the next one in."""
+    changes, moments = _optimizer(weight_decay).update(gradients, moments, params)
+    params = jax.tree.map(lambda param, change: param - rate * change, params, changes)
+    return params, moments, optax.tree.norm(gradients), jax.tree.map(jnp.zeros_like, gradients)
 
 
 def fit(
     loss: Loss,
-    params: Any,
-    batches: Callable[[int], Any],
+    params: dict[str, Any],
+    batches: Callable[[int], list[Part]],
     schedule: Schedule,
     folder: Path,
     seed: int,
     validate: Callable[[Any], dict[str, float]] = lambda params: {},
-) -> tuple[Any, list[dict[str, float]]]:
-    """The trained parameters, and a row of history for each checkpoint. Resumes from the last in `folder`."""
-    optimizer = schedule.optimizer()
+    *,
+    frozen: Mapping[str, Any] | None = None,
+    watch: Watch | None = None,
+) -> Any:
+    """The trained `params`, which the loss sees together with `frozen`.
 
-    @jax.jit
-    def update(state: TrainingState, step: int, batch: Any) -> tuple[TrainingState, dict[str, jax.Array]]:
-        key = jax.random.fold_in(jax.random.key(seed), step)
-        (total, terms), gradients = jax.value_and_grad(loss, has_aux=True)(state.params, key, batch)
-        changes, moments = optimizer.update(gradients, state.optimizer, state.params)
-        terms = {"loss": total, **terms, "gradient norm": optax.tree.norm(gradients)}
-        return TrainingState(optax.apply_updates(state.params, changes), moments), terms
-
-    state, log = TrainingState(params, optimizer.init(params)), folder / "history.json"
+    `folder` gets checkpoints, and history.json with a row for the start and for each. A second call resumes.
+    """
+    early = schedule.patience is not None
+    state = TrainingState(params, _optimizer(schedule.weight_decay).init(params), params if early else {})
+    state, fixed, total = hosts.replicated((state, dict(frozen or {}), jax.tree.map(np.zeros_like, params)))
     options = ocp.CheckpointManagerOptions(max_to_keep=2, enable_async_checkpointing=False)
     with ocp.CheckpointManager((folder / "checkpoints").resolve(), options=options) as checkpoints:
-        start, history = checkpoints.latest_step() or 0, []
-        if start:
+        if start := checkpoints.latest_step() or 0:
             state = checkpoints.restore(start, args=ocp.args.StandardRestore(state))
-            history = [row for row in json.loads(log.read_text()) if row["step"] <= start]
-        recent, batch = [], batches(start)
+            history = [row for row in read_history(folder) if row["step"] <= start]
+        else:
+            history = [{"step": 0, **validate(jax.device_get(state.params | fixed))}]
+        recent, times = [], []
         for step in bar(range(start, schedule.steps), "Training", total=schedule.steps, initial=start):
-            state, terms = update(state, step, batch)
-            batch = batches(step + 1)  # while the update runs
-            recent.append({name: float(value) for name, value in terms.items()})
-            if not all(map(math.isfinite, recent[-1].values())):
+            if early and _since_best(history) >= (schedule.patience or 0):
+                break
+            began = time.perf_counter()
+            parts = [Part(part.share, hosts.divided(part.batch)) for part in batches(step)]
+            loaded = time.perf_counter()
+            with jax.set_mesh(hosts.mesh()):
+                found = []
+                for count, part in enumerate(parts, step * len(parts)):
+                    total, some = _accumulate(loss, total, state.params, fixed, seed, count, part)
+                    found.append(some)
+                *updated, norm, total = _descend(
+                    schedule.weight_decay, *state[:2], total, schedule.rate(step)
+                )
+            terms: Any = Counter({"gradient norm": float(norm)})
+            for some in found:
+                terms.update({name: float(value) for name, value in some.items()})
+            if not all(map(math.isfinite, terms.values())):
                 raise DedalError(
                     f"the loss or its gradient is not finite at step {step + 1}; {folder} keeps the last "
                     "good checkpoint, if there was one. Try a lower learning_rate"
                 )
+            state = TrainingState(updated[0], updated[1], state.best)
+            recent.append(terms)
+            times.append((loaded - began, time.perf_counter() - began))
             if (step + 1) % schedule.checkpoint_every == 0 or step + 1 == schedule.steps:
-                means = {name: float(np.mean([row[name] for row in recent])) for name in terms}
-                history, recent = [*history, {"step": step + 1, **means, **validate(state.params)}], []
-                write_json(log, history)
+                row = {name: float(np.mean([row[name] for row in recent])) for name in terms}
+                row |= validate(jax.device_get(state.params | fixed)) | _timing(times)
+                history, recent, times = [*history, {"step": step + 1, **row}], [], []
+                if early and not _since_best(history):
+                    state = state._replace(best=state.params)
+                if hosts.is_first():
+                    write_json(folder / "history.json", history)
                 checkpoints.save(step + 1, args=ocp.args.StandardSave(state))
-    return state.params, history
+                if watch:
+                    watch(history)
+    return jax.device_get(state.best if early else state.params)
+
+
+def read_history(folder: Path) -> History:
+    return json.loads((folder / "history.json").read_text())
+
+
+def _since_best(history: History) -> int:
+    return len(history) - 1 - int(np.argmax([row["score"] for row in history]))
+
+
+def _timing(times: list[tuple[float, float]]) -> dict[str, float]:
+    loading, whole = np.array(times).T
+    seconds = float(np.median(whole))  # the steps that compile are far slower
+    return {"seconds a step": seconds, "input share": float(loading.mean()) / seconds}

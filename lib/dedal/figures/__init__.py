@@ -35,24 +35,32 @@ def parameters(alignment: Alignment, S: np.ndarray, O: np.ndarray, E: np.ndarray
     grid[1, 1].set_title("The alignment, by confidence")
     figure.supxlabel(f"Residue of {alignment.target.id}", parse_math=False)
     figure.supylabel(f"Residue of {alignment.query.id}", parse_math=False)
-    return _finished(figure)
+    return finished(figure)
 
 
 def learning_curves(history: list[dict[str, float]]) -> Figure:
+    """A panel for each loss and each validation measure that the history has."""
     table = pd.DataFrame(history).set_index("step")
     panels = {
-        "Alignment loss, training": table[["alignment"]],
-        "Homology loss, training": table[["homology"]],
-        "F1, validation": table.filter(like="F1").rename(columns=lambda name: name.removeprefix("F1 ")),
-        "Homology AUROC, validation": table[["homology AUROC"]],
+        "Alignment loss, training": table.filter(["alignment"]),
+        "Homology loss, training": table.filter(["homology"]),
+        "Language loss, training": table.filter(["language"]),
+        "Language loss, validation": table.filter(regex="targets|unigram").iloc[1:],
+        "F1, validation": table.filter(like="F1 ").rename(columns=lambda name: name.removeprefix("F1 ")),
+        "Homology, validation": table.filter(regex="AUROC|AUPRC"),
     }
-    figure, grid = plt.subplots(1, 4, figsize=(14, 3.4), layout="constrained")
+    panels = {title: lines for title, lines in panels.items() if len(lines.columns)}
+    figure, grid = plt.subplots(1, len(panels), figsize=(3.2 * len(panels), 4), layout="constrained")
     for axes, (title, lines) in zip(grid, panels.items(), strict=True):
-        count = len(lines.columns)
-        sns.lineplot(lines, ax=axes, palette=PALETTE[:count], markers=True, dashes=False, legend=count > 1)
+        named = "validation" in title
+        sns.lineplot(
+            lines, ax=axes, palette=PALETTE[: len(lines.columns)], markers=True, dashes=False, legend=named
+        )
         axes.set_title(title)
-    sns.move_legend(grid[2], "center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    return _finished(figure)
+        if named:
+            columns = 1 + (len(lines.columns) > 3)
+            sns.move_legend(axes, "upper center", bbox_to_anchor=(0.5, -0.2), frameon=False, ncols=columns)
+    return finished(figure)
 
 
 def accuracy(summary: pd.DataFrame) -> Figure:
@@ -69,10 +77,10 @@ def accuracy(summary: pd.DataFrame) -> Figure:
         axes.barh(part.method, part.f1, xerr=errors, color=[colours[method] for method in part.method])
         for k, (f1, high) in enumerate(zip(part.f1, part.high, strict=True)):
             axes.text(high + 0.01, k, f"{f1:.3f}", va="center")
-        axes.set_title(f"{name} ({part.pairs.max():,} pairs)", loc="left")
+        axes.set_title(f"{name} ({part.pairs.max():,} pairs)", loc="left", parse_math=False)
         axes.invert_yaxis()
     axes.set(xlim=(0, 1.02), xlabel="Mean F1, with a 95% interval over families")
-    return _finished(figure)
+    return finished(figure)
 
 
 def homology(table: pd.DataFrame, reliability: pd.DataFrame) -> Figure:
@@ -92,7 +100,7 @@ def homology(table: pd.DataFrame, reliability: pd.DataFrame) -> Figure:
     right.plot([0, 1], [0, 1], color="grey", linestyle=":")
     right.plot(reliability.predicted, reliability.observed, marker="o", color=PALETTE[0])
     right.set(xlabel="Mean probability in a bin", ylabel="Share that is homologous", aspect="equal")
-    return _finished(figure)
+    return finished(figure)
 
 
 def scaling(table: pd.DataFrame) -> Figure:
@@ -116,7 +124,7 @@ def scaling(table: pd.DataFrame) -> Figure:
         )
         axes.set_xticks(part.length.unique(), part.length.unique())
         axes.minorticks_off()
-    return _finished(figure)
+    return finished(figure)
 
 
 def ratios(table: pd.DataFrame) -> Figure:
@@ -126,10 +134,10 @@ def ratios(table: pd.DataFrame) -> Figure:
         axes.bar_label(bars, fmt="%.0f", fontsize=8)  # type: ignore[arg-type]
     axes.set(xlabel=None, ylabel="Times as fast as the scan")
     sns.move_legend(axes, "center left", bbox_to_anchor=(1, 0.5), frameon=False, title=None)
-    return _finished(figure)
+    return finished(figure)
 
 
-def _finished(figure: Figure) -> Figure:
+def finished(figure: Figure) -> Figure:
     sns.despine(figure)
     plt.close(figure)  # or a notebook would show it twice
     return figure

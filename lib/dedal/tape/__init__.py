@@ -1,0 +1,1 @@
+"""The TAPE benchmark, as the paper's section S2.2 runs it."""

@@ -1,0 +1,109 @@
+"""TAPE's five tasks and their data."""
+
+import json
+import tarfile
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from dedal.data import pfam
+from dedal.data.manifests import locate
+from dedal.errors import DedalError, first_line
+from dedal.files import read_lines
+from dedal.sequences import letter_codes, residues
+
+SOURCES = ("tape", "tape_derived", "toy")
+
+
+class Task(NamedTuple):
+    level: Literal["residue", "pair", "sequence"]  # what has a label
+    outputs: int  # classes, or 1 for a regression
+    measure: Literal["accuracy", "AUPRC", "MSE"]
+    archive: str
+    field: str
+    test: str = "test"
+
+
+TASKS = {
+    "secondary structure": Task("residue", 3, "accuracy", "secondary_structure", "ss3", "cb513"),
+    "contacts": Task("pair", 2, "AUPRC", "proteinnet", "tertiary"),
+    "folds": Task("sequence", 1195, "accuracy", "remote_homology", "fold_label", "test_fold_holdout"),
+    "fluorescence": Task("sequence", 1, "MSE", "fluorescence", "log_fluorescence"),
+    "stability": Task("sequence", 1, "MSE", "stability", "stability_score"),
+}
+
+
+class Labelled(NamedTuple):
+    sequence: str
+    label: np.ndarray  # -1 for an unknown class. For contacts, coordinates, with NaN where they are unknown
+
+
+def files(task: Task, source: str) -> list[Path]:
+    """For training, validation and test."""
+    if source not in SOURCES:
+        raise DedalError(f"source must be one of {', '.join(SOURCES)}, not {source!r}")
+    if source != "tape_derived":
+        return [locate("tape", task.archive) if source == "tape" else locate("sample", "families")] * 3
+    name = task.archive.replace("proteinnet", "pdb_contacts")
+    return [locate(source, f"{name}_{split}") for split in ("train", "valid", task.test)]
+
+
+def load(
+    task: Task, source: str, longest: int | None, budgets: tuple[int, ...] | None
+) -> list[list[Labelled]]:
+    """Training, validation and test: a fixed draw from each, up to its budget of residues."""
+    splits = []
+    for k, (split, path) in enumerate(zip(("train", "valid", task.test), files(task, source), strict=True)):
+        if source == "toy":
+            found = _toy(task, k)
+        else:
+            records = _records(path, f"{task.archive}_{split}.json")
+            found = [_labelled(task, record, f"{path}, record {n}") for n, record in enumerate(records, 1)]
+        found = [item for item in found if len(item.sequence) <= (longest or np.inf)]
+        if not found:
+            raise DedalError(f"{path}: no {split} protein has at most {longest} residues; raise longest")
+        if budgets:
+            found = [found[n] for n in np.random.default_rng(0).permutation(len(found))]
+            found = found[
+                : 1 + np.searchsorted(np.cumsum([len(item.sequence) for item in found]), budgets[k])
+            ]
+        splits.append(found)
+    return splits
+
+
+def _records(path: Path, member: str) -> list[dict[str, Any]]:
+    try:
+        if ".tar" not in path.suffixes:
+            return json.loads("".join(read_lines(path)))
+        with tarfile.open(path) as archive:
+            for entry in archive:
+                if Path(entry.name).name == member and (file := archive.extractfile(entry)):
+                    return json.load(file)
+    except (OSError, EOFError, tarfile.TarError, json.JSONDecodeError) as error:
+        raise DedalError(f"{path}: cannot be read as TAPE data: {first_line(error)}") from error
+    raise DedalError(f"{path}: it holds no {member}")
+
+
+def _labelled(task: Task, record: dict[str, Any], where: str) -> Labelled:
+    label = np.array(record[task.field], np.int32 if task.measure == "accuracy" else np.float32)
+    if task.level == "pair":
+        label[~np.array(record["valid_mask"], bool)] = np.nan
+    return Labelled(
+        residues(record["primary"], where), label.reshape(()) if task.level == "sequence" else label
+    )
+
+
+def _toy(task: Task, split: int) -> list[Labelled]:
+    """Pieces of the sample, with labels made up from their letters."""
+    found = []
+    for family in list(pfam.families("sample"))[split::3]:
+        sequence = family.sequence(next(iter(family.rows)))[:40]
+        codes = letter_codes(sequence).astype(np.int32)
+        label: Any = codes.mean(dtype=np.float32)
+        if task.level == "pair":
+            label = np.outer(codes, [3, 0, 0]).astype(np.float32)
+        elif task.measure == "accuracy":
+            label = codes % 3 if task.level == "residue" else codes[0]
+        found.append(Labelled(sequence, np.asarray(label)))
+    return found
