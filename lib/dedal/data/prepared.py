@@ -161,7 +161,8 @@ def _protein_of(family: Family, member: str) -> str:
 def _write_domains(settings: Settings, source: Path, proteins: Path | None, folder: Path) -> dict[str, int]:
     """Two passes over the families, and one over the proteins. Returns how many were dropped, by cause."""
     sizes: Counter[str] = Counter()
-    wanted, names = set(), set()
+    wanted: set[str] = set()
+    names: set[str] = set()
     for family in bar(read_families(source), "Reading families"):
         if family.name in names:
             raise DedalError(f"{source}: two families are named {family.name!r}")

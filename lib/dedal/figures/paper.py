@@ -100,7 +100,7 @@ def worked_example(
     """Figure 3: the reference and each method's alignment, and below them the parameters."""
     paths = {"Reference": example.pairs, **paths}
     figure = plt.figure(figsize=(13, 7), layout="constrained")
-    above, below = figure.subfigures(2, 1)
+    above, below = figure.subfigures(2, 1, squeeze=False).flat
     axes, true = above.subplots(), set(map(tuple, example.pairs.tolist()))
     for k, (name, pairs) in enumerate(paths.items()):
         title = f"{name}: F1 {metrics.f1(pairs, example.pairs):.2f}" if k else name

@@ -83,7 +83,7 @@ PROFILES = {
         encoder=EncoderConfig(layers=2, heads=2, width=64, dropout=0.0),
         crop=127,
         buckets=(127, 191),
-        pretraining=Schedule(3000, 32, 4e-3, 300, checkpoint_every=300),
+        pretraining=Schedule(5000, 32, 4e-3, 300, checkpoint_every=500),
         multitask=Schedule(1000, 16, 4e-3, 100, checkpoint_every=250),
         per_device=None,
         replicates=3,
@@ -113,7 +113,9 @@ def named(name: str) -> Profile:
 
 def overridden(settings: _Settings, **changes: Any) -> _Settings:
     """A notebook's parameter that is None keeps the profile's value."""
-    given = {k: tuple(v) if isinstance(v, list) else v for k, v in changes.items() if v is not None}
+    given: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in changes.items() if v is not None
+    }
     for name in ("replicates", "validation_pairs", "sweep_pairs", "test_pairs", "longest", "crop"):
         if name in given and (not isinstance(given[name], int) or given[name] < 1):
             raise DedalError(f"{name} must be a whole number, at least 1, not {given[name]!r}")

@@ -16,7 +16,7 @@ SETTINGS = {"extended domains": True, "raw domains": False}
 
 def flanks(before: str, after: str, room: int, rng: np.random.Generator) -> tuple[str, str]:
     """Section S1.1: a total drawn uniformly up to what there is and what fits, divided uniformly."""
-    total = rng.integers(min(len(before) + len(after), room) + 1)
+    total = int(rng.integers(min(len(before) + len(after), room) + 1))
     prefix = rng.integers(max(total - len(after), 0), min(total, len(before)) + 1)
     return before[len(before) - prefix :], after[: total - prefix]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,8 @@ def learned(model: checkpoint.Model) -> Method:
     scorer = LearnedScorer(model)
 
     def outcomes(examples: list[Example]) -> Outcomes:
-        rows, negatives, crossed, y = [], [], set(sampling.unrelated(examples)), None
+        rows, negatives, crossed = [], [], set(sampling.unrelated(examples))
+        y: Any = None
         for k, example in enumerate(bar(examples, "Aligning")):
             previous, x, y = y, scorer.prepare(example.x), scorer.prepare(example.y)
             pairs, _ = scorer.pairs(x, y, "local")

@@ -62,8 +62,12 @@ class Trial:
             dp.Lookup(matrix, *codes), gap_open, gap_extend, lengths, backend="cpu"
         )
         others = dp.score(dp.Lookup(matrix, *other_codes), gap_open, gap_extend, other_lengths, backend="cpu")
-        found, known = partners >= 0, self._partners >= 0
-        counts = {"correct": found & (partners == self._partners), "predicted": found, "reference": known}
+        found, known = np.asarray(partners) >= 0, self._partners >= 0
+        counts: dict[str, Any] = {
+            "correct": found & (partners == self._partners),
+            "predicted": found,
+            "reference": known,
+        }
         return pd.DataFrame(
             {name: np.pad(cells.sum(axis=1), (0, len(others))) for name, cells in counts.items()}
             | {
