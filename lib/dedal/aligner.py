@@ -12,6 +12,7 @@ import numpy as np
 
 from dedal import scorers
 from dedal.alignment import Alignment
+from dedal.decoding import USUAL, Decoded, Reading, spelt_out
 from dedal.dp.cpu import THREADS
 from dedal.dp.problem import Mode
 from dedal.errors import DedalError
@@ -77,9 +78,7 @@ class Aligner:
         if task not in get_args(Task):
             raise DedalError(f"task must be one of {', '.join(get_args(Task))}, not {task!r}")
         *_, of_x, of_y = self._prepare(x, y)
-        S, *gaps = self.scorer.matrices(of_x, of_y, task)
-        S = S.dense()[0]
-        return S, *(np.full_like(S, gap) if isinstance(gap, float) else gap.dense()[0] for gap in gaps)
+        return tuple(spelt_out(self.scorer.matrices(of_x, of_y, task)))
 
     def _prepare(self, query: Protein, target: Protein) -> tuple[Record, Record, Any, Any]:
         ((x, y),) = Job([as_record(query, "query")], [as_record(target, "target")], paired=True)
@@ -106,10 +105,20 @@ class Aligner:
             yield from (future.result() for future, _ in waiting)
 
     def _align(self, query: Record, target: Record, x: Any, y: Any) -> Alignment:
+        return self.explain(query, target, x, y)[0]
+
+    def explain(
+        self, query: Record, target: Record, x: Any, y: Any, reading: Reading = USUAL
+    ) -> tuple[Alignment, Decoded]:
+        """An alignment and what it was read from. x and y are what the scorer prepared from the two."""
         # Equation 1 is not symmetric, so each pair goes through in one order: the shorter first.
         if (len(query.sequence), query.sequence) > (len(target.sequence), target.sequence):
-            return self._align(target, query, y, x).mirrored()
-        return Alignment(query, target, *self.scorer.align(x, y, self.mode), self.id, self.mode)
+            alignment, decoded = self.explain(target, query, y, x, reading)
+            return alignment.mirrored(), decoded._replace(transposed=True)
+        verdict, decoded = self.scorer.judge(x, y, self.mode), self.scorer.decode(x, y, self.mode, reading)
+        return Alignment(
+            query, target, decoded.pairs, decoded.confidence, *verdict, self.id, self.mode
+        ), decoded
 
 
 def align(query: Protein, target: Protein, *, model: str | Path = "base", mode: Mode = "local") -> Alignment:

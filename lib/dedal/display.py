@@ -29,7 +29,7 @@ def printable(name: str) -> str:
 
 
 def text(alignment: "Alignment") -> str:
-    lines = _heading(alignment)
+    lines = heading(alignment)
     for block in _blocks(alignment):
         lines += ["", *((before + body + after).rstrip() for before, body, after in block[0])]
     return "\n".join(lines)
@@ -37,7 +37,7 @@ def text(alignment: "Alignment") -> str:
 
 def html(alignment: "Alignment") -> str:
     """The same text, with residues shaded by confidence in a way that suits light and dark themes."""
-    title, *lines = map(escape, _heading(alignment))
+    title, *lines = map(escape, heading(alignment))
     for rows, confidence in _blocks(alignment):
         lines.append("")
         for k, (before, body, after) in enumerate(rows):
@@ -57,7 +57,7 @@ def _shade(letter: str, confidence: float) -> str:
     return f'<span style="background:{colour}" title="{confidence:.2f}">{letter}</span>'
 
 
-def _heading(alignment: "Alignment") -> list[str]:
+def heading(alignment: "Alignment") -> list[str]:
     query, target = (f"{printable(r.id)} ({len(r.sequence)} aa)" for r in (alignment.query, alignment.target))
     facts = [f"score {alignment.score:.1f}"]
     if not math.isnan(alignment.probability):

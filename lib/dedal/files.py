@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import platformdirs
 from xopen import xopen
@@ -25,10 +25,10 @@ def display_name(path: str | Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
-def read_lines(path: str | Path) -> Iterator[str]:
-    """Lines of a plain or compressed text file, or of standard input for "-"."""
+def read_lines(path: str | Path, opened: BinaryIO | None = None) -> Iterator[str]:
+    """Lines of a plain or compressed text file, which may be open already, or of standard input for "-"."""
     try:
-        with xopen(path, "rt", encoding="utf-8-sig", errors="replace", threads=0) as lines:
+        with xopen(opened or path, "rt", encoding="utf-8-sig", errors="replace", threads=0) as lines:
             yield from lines
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or first_line(error)

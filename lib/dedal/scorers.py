@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
 from string import ascii_uppercase
@@ -13,9 +14,11 @@ import numpy as np
 from scoring_matrices import ScoringMatrix
 
 from dedal import dp
+from dedal.decoding import USUAL, Decoded, Reading, decode
 from dedal.dp.problem import Mode
 from dedal.errors import DedalError
 from dedal.model import checkpoint, embedding, esm, head
+from dedal.model.config import Decoding
 from dedal.sequences import STANDARD, letter_codes
 
 # The identities between which a pair goes from being scored as remote to being scored as near-identical.
@@ -25,13 +28,6 @@ REMOTE, CLOSE = 0.6, 0.9
 class Prepared(NamedTuple):
     letters: np.ndarray
     forms: dict[str, list[head.Factors]]
-
-
-class Outcome(NamedTuple):
-    pairs: np.ndarray
-    confidence: np.ndarray
-    score: float
-    probability: float
 
 
 _head = jax.jit(hk.transform(head.features).apply, static_argnums=2)
@@ -82,43 +78,36 @@ class LearnedScorer:
         S, O, E = self.matrices(x, y, "homology")
         return float(dp.score(S, O, E, tau=self.model.config.head.homology_tau, backend="cpu")[0])
 
-    def pairs(self, x: Any, y: Any, mode: Mode) -> tuple[np.ndarray, np.ndarray]:
-        """The aligned pairs, and the confidence of each."""
+    def decode(self, x: Any, y: Any, mode: Mode, reading: Reading = USUAL) -> Decoded:
         S, O, E = self.matrices(x, y)
-        if self.model.config.decoding.best_path:
-            _, partners = dp.best_path(S, O, E, mode=mode, backend="cpu")
-            return _along(partners, dp.posteriors(S, O, E, mode=mode, backend="cpu"))
-        pairs, confidence = self._decode(S, O, E, mode)
+        settings = reading.applied_to(self.model.config.decoding)
+        decoded = decode([S, O, E], mode, reading.warmth, settings)
         # S and O cannot know how close the two are. Between near-identical sequences they would move a gap
         # to where structure favours one, at the price of a few mismatches. So such a pair gets a second pass.
-        identity = (x.letters[pairs[:, 0]] == y.letters[pairs[:, 1]]).sum() / (len(pairs) + 2)
-        if nats := float(np.interp(identity, (REMOTE, CLOSE), (0, self.model.config.decoding.sharpening))):
-            S, O = head.sharpened(S, O, x.letters, y.letters, nats)
-            return self._decode(S, O, E, mode)
-        return pairs, confidence
-
-    def _decode(self, S: Any, O: Any, E: Any, mode: Mode) -> tuple[np.ndarray, np.ndarray]:
-        posteriors, settings = dp.posteriors(S, O, E, mode=mode, backend="cpu"), self.model.config.decoding
-        # Relative to the peak, because k equally good copies of a repeat each get 1/k of the probability.
-        peak = max(float(posteriors.max()), 0.05)
-        costs = {name: peak * getattr(settings, name) for name in ("threshold", "gap_open", "gap_extend")}
-        return _along(dp.decode(posteriors, **costs, backend="cpu"), posteriors)
+        rows, columns = decoded.pairs.T
+        identity = (x.letters[rows] == y.letters[columns]).sum() / (len(rows) + 2)
+        nats = float(np.interp(identity, (REMOTE, CLOSE), (0, settings.sharpening)))
+        if not nats or self.model.config.decoding.best_path:
+            return decoded
+        del decoded  # its posteriors may be large
+        return decode([*head.sharpened(S, O, x.letters, y.letters, nats), E], mode, reading.warmth, settings)
 
     def homology(self, x: Any, y: Any) -> tuple[float, float]:
         """The score, and the log-odds that equation 2 makes of it."""
         score, cells = self.homology_score(x, y), len(x.letters) * len(y.letters)
         return score, float(head.homology_logit(self.model.classifier, score, head.log_cells(cells)))
 
-    def align(self, x: Any, y: Any, mode: Mode) -> Outcome:
+    def judge(self, x: Any, y: Any, mode: Mode) -> tuple[float, float]:
+        """An alignment's score and probability."""
         score, logit = self.homology(x, y)
-        return Outcome(*self.pairs(x, y, mode), score, math.exp(-np.logaddexp(0, -logit)))
+        return score, math.exp(-np.logaddexp(0, -logit))
 
 
 class MatrixScorer:
     """Classical Smith-Waterman. A gap of k residues costs gap_open + (k - 1) gap_extend."""
 
     def __init__(self, source: ScoringMatrix, gap_open: float | None = None, gap_extend: float | None = None):
-        name = str(source.name)
+        self.name = name = str(source.name)
         # The paper's best setting for PFASUM; for the rest, the customary one of BLOSUM62.
         defaults = (16.0, 2.0) if name.startswith("PFASUM") else (11.0, 1.0)
         self.gaps = [
@@ -127,11 +116,19 @@ class MatrixScorer:
         ]
         if not all(0 <= gap < math.inf for gap in self.gaps):
             raise DedalError(f"gap penalties are subtracted, so they must be 0 or more, not {self.gaps}")
-        self.id = f"{name}/{self.gaps[0]:g}/{self.gaps[1]:g}"
         table = np.pad(np.array(source, np.float32), (0, 1))  # zeros, for a matrix without X
         unknown = source.alphabet.find("X")
         rows = [source.alphabet.index(a) if a in source.alphabet else unknown for a in ascii_uppercase]
         self.matrix = table[np.ix_(rows, rows)]
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}/{self.gaps[0]:g}/{self.gaps[1]:g}"
+
+    def with_gaps(self, gap_open: float, gap_extend: float) -> "MatrixScorer":
+        changed = copy(self)
+        changed.gaps, changed.tau = [float(gap_open), float(gap_extend)], self.tau
+        return changed
 
     @cached_property
     def tau(self) -> float:
@@ -152,19 +149,16 @@ class MatrixScorer:
     def matrices(self, x: Any, y: Any, task: head.Task = "alignment") -> list[Any]:
         return [dp.Lookup(self.matrix, x, y), *self.gaps]
 
-    def align(self, x: Any, y: Any, mode: Mode) -> Outcome:
+    def decode(self, x: Any, y: Any, mode: Mode, reading: Reading = USUAL) -> Decoded:
+        settings = reading.applied_to(Decoding(best_path=True))
+        return decode(self.matrices(x, y), mode, self.tau * reading.warmth, settings)
+
+    def judge(self, x: Any, y: Any, mode: Mode) -> tuple[float, float]:
         S, O, E = self.matrices(x, y)
-        scores, partners = dp.best_path(S, O, E, mode=mode, backend="cpu")
-        posteriors = dp.posteriors(S, O, E, tau=self.tau, mode=mode, backend="cpu")
-        return Outcome(*_along(partners, posteriors), float(scores[0]), math.nan)
+        return float(dp.score(S, O, E, mode=mode, backend="cpu")[0]), math.nan
 
 
 Scorer = LearnedScorer | MatrixScorer
-
-
-def _along(partners: Any, posteriors: Any) -> tuple[np.ndarray, np.ndarray]:
-    rows = np.flatnonzero(partners[0] >= 0)
-    return np.stack([rows, partners[0, rows]], axis=1), np.clip(posteriors[0, rows, partners[0, rows]], 0, 1)
 
 
 def is_protein_matrix(name: str) -> bool:

@@ -1,41 +1,11 @@
 """The notebooks' figures. Colours are safe for colour-blind readers."""
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from dedal.alignment import Alignment
-
 PALETTE = sns.color_palette("colorblind")
-MOST_CELLS = 1500  # a side; a larger heatmap shows each block's maximum
-
-
-def parameters(alignment: Alignment, S: np.ndarray, O: np.ndarray, E: np.ndarray) -> Figure:
-    """S, O and E, and the alignment's pairs coloured by confidence."""
-    figure, grid = plt.subplots(2, 2, figsize=(10, 8), sharex=True, sharey=True, layout="constrained")
-    n, m = S.shape
-    panels = {"S: the score of a pair": S, "O: opening a gap": O, "E: extending a gap": E}
-    for axes, (title, values) in zip(grid.flat, panels.items(), strict=False):
-        for axis, size in enumerate(values.shape):
-            values = np.maximum.reduceat(values, np.arange(0, size, -(-size // MOST_CELLS)), axis)
-        reach = float(np.quantile(abs(values), 0.999))
-        colours = (
-            {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
-            if title.startswith("S")
-            else {"cmap": "cividis"}
-        )
-        image = axes.imshow(values, extent=(0.5, m + 0.5, n + 0.5, 0.5), aspect="auto", **colours)
-        figure.colorbar(image, ax=axes)
-        axes.set_title(title)
-    rows, columns = alignment.pairs.T + 1
-    points = grid[1, 1].scatter(columns, rows, c=alignment.confidence, s=9, vmin=0, vmax=1, cmap="viridis_r")
-    figure.colorbar(points, ax=grid[1, 1])
-    grid[1, 1].set_title("The alignment, by confidence")
-    figure.supxlabel(f"Residue of {alignment.target.id}", parse_math=False)
-    figure.supylabel(f"Residue of {alignment.query.id}", parse_math=False)
-    return finished(figure)
 
 
 def learning_curves(history: list[dict[str, float]]) -> Figure:

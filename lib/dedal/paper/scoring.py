@@ -35,7 +35,7 @@ def learned(model: checkpoint.Model) -> Method:
         y: Any = None
         for k, example in enumerate(bar(examples, "Aligning")):
             previous, x, y = y, scorer.prepare(example.x), scorer.prepare(example.y)
-            pairs, _ = scorer.pairs(x, y, "local")
+            pairs = scorer.decode(x, y, "local").pairs
             rows.append(
                 (
                     metrics.shared(pairs, example.pairs),

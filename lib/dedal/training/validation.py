@@ -64,7 +64,7 @@ class Validator:
         scorer, rows = LearnedScorer(replace(self.model, config=config), states=self._states), []
         for e in self._examples:
             if len(e.pairs):
-                pairs, _ = scorer.pairs(self._features[e.x], self._features[e.y], "local")
+                pairs = scorer.decode(self._features[e.x], self._features[e.y], "local").pairs
                 if e.open_ends:
                     pairs = pairs[~((pairs < e.pairs[0]).all(axis=1) | (pairs > e.pairs[-1]).all(axis=1))]
                 rows.append((e.kind, e.group, metrics.f1(pairs, e.pairs)))

@@ -1,0 +1,59 @@
+"""From one pair's S, O and E to its posteriors and its aligned residues."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dedal import dp
+from dedal.dp.problem import Mode
+from dedal.model.config import Decoding
+
+
+class Reading(NamedTuple):
+    """Changes to a scorer's own way of decoding."""
+
+    warmth: float = 1.0  # multiplies its temperature
+    best_path: bool | None = None
+
+    def applied_to(self, own: Decoding) -> Decoding:
+        return own if self.best_path is None else replace(own, best_path=self.best_path)
+
+
+USUAL = Reading()
+
+
+class Decoded(NamedTuple):
+    matrices: list[Any]
+    posteriors: np.ndarray
+    pairs: np.ndarray
+    transposed: bool = False  # whether the query runs along the columns of all three
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return np.clip(self.posteriors[*self.pairs.T], 0, 1)
+
+    def arrays(self) -> list[np.ndarray]:
+        """S, O, E and the posteriors, with a row for each residue of the query."""
+        arrays = [*spelt_out(self.matrices), self.posteriors]
+        return [array.T for array in arrays] if self.transposed else arrays
+
+
+def decode(matrices: list[Any], mode: Mode, tau: float, settings: Decoding) -> Decoded:
+    S, O, E = matrices
+    if settings.best_path:
+        _, partners = dp.best_path(S, O, E, mode=mode, backend="cpu")
+    posteriors = np.asarray(dp.posteriors(S, O, E, tau=tau, mode=mode, backend="cpu"))
+    if not settings.best_path:
+        # Relative to the peak, because k equally good copies of a repeat each get 1/k of the probability.
+        peak = max(float(posteriors.max()), 0.05)
+        costs = {name: peak * getattr(settings, name) for name in ("threshold", "gap_open", "gap_extend")}
+        partners = dp.decode(posteriors, **costs, backend="cpu")
+    rows = np.flatnonzero(partners[0] >= 0)
+    return Decoded(matrices, posteriors[0], np.stack([rows, partners[0, rows]], axis=1))
+
+
+def spelt_out(matrices: list[Any]) -> list[np.ndarray]:
+    S, *gaps = matrices
+    S = S.dense()[0]
+    return [S, *(np.full_like(S, gap) if isinstance(gap, float) else gap.dense()[0] for gap in gaps)]

@@ -1,0 +1,6 @@
+"""Views for notebooks. Where nobody is watching, as under papermill, each is a picture."""
+
+from dedal.widgets.explorer import Explorer
+from dedal.widgets.playground import Playground
+
+__all__ = ["Explorer", "Playground"]

@@ -1,0 +1,95 @@
+"""Linked heatmaps in the browser. board.js draws them, from only as many cells as a screen can show."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import matplotlib
+import numpy as np
+import traitlets
+
+from dedal.display import printable
+from dedal.widgets.scene import AGREES, DIFFERS, MARKED, SURE, Panel, Scene, diagonals
+
+BLOCKS = 320  # the most along a panel's side
+BLANK = 2**16 - 1
+
+
+class Board(anywidget.AnyWidget):
+    """`window` and `selection` are each a `scene.Window`; the selection may be empty."""
+
+    _esm = Path(__file__).with_suffix(".js")
+    _css = Path(__file__).with_suffix(".css")
+
+    _drawing = traitlets.Dict().tag(sync=True)
+    window: Any = traitlets.List().tag(sync=True)
+    selection: Any = traitlets.List().tag(sync=True)
+    message = traitlets.Unicode().tag(sync=True)  # shown as text, above the panels
+    failed = traitlets.Bool().tag(sync=True)
+    navigable = traitlets.Bool(True).tag(sync=True)
+
+    scene: Scene | None = None
+
+    def show(self, scene: Scene) -> None:
+        """The zoom and the selection stay while the pair does."""
+        previous, self.scene = self.scene, scene
+        with self.hold_sync():
+            self.say("")
+            if not previous or (previous.query, previous.target) != (scene.query, scene.target):
+                self.selection, self.window = [], scene.whole
+            self._draw()
+
+    def say(self, message: str, failed: bool = False) -> None:
+        with self.hold_sync():
+            self.message, self.failed = printable(message), failed
+
+    def offer(self, name: str, content: bytes) -> None:
+        """Has the browser save a file."""
+        self.send({"name": name}, [content])
+
+    @traitlets.observe("window")
+    def _draw(self, change: Any = None) -> None:
+        if not (scene := self.scene):
+            return
+        self._drawing = {
+            "names": [printable(scene.query.id), printable(scene.target.id)],
+            "sequences": [scene.query.sequence, scene.target.sequence],
+            "window": self.window,
+            "colours": {"sure": SURE, "agrees": AGREES, "differs": DIFFERS, "marked": MARKED},
+            "reference": None if scene.reference is None else diagonals(scene.reference),
+            "sides": [
+                {
+                    "caption": side.caption,
+                    "path": diagonals(side.path),
+                    "columns": side.alignment and scene.columns(side.alignment),
+                    "panels": [self._packed(panel) for panel in side.panels],
+                }
+                for side in scene.sides
+            ],
+        }
+
+    def _packed(self, panel: Panel) -> dict[str, Any]:
+        """Values go as 16-bit steps from the least to the greatest."""
+        tile, block = panel.tile(self.window, BLOCKS)
+        finite = np.isfinite(tile)
+        known = tile[finite] if finite.any() else np.zeros(1)
+        least, step = float(known.min()), float(np.ptp(known)) / (BLANK - 1) or 1.0
+        codes = np.where(finite, np.rint((tile - least) / step), BLANK).astype("<u2")
+        return {
+            "title": panel.title,
+            "codes": codes.tobytes(),
+            "shape": tile.shape,
+            "block": block,
+            "least": least,
+            "step": step,
+            "range": [panel.low, panel.high],
+            "palette": _palette(panel.colours),
+            "marks": panel.marks,
+            "paths": panel.paths,
+        }
+
+
+@cache
+def _palette(name: str) -> bytes:
+    return matplotlib.colormaps[name](np.linspace(0, 1, 256), bytes=True).tobytes()

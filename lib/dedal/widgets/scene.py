@@ -1,0 +1,115 @@
+"""What a view shows. The live board and the still picture both draw this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dedal import display
+from dedal.alignment import Alignment
+from dedal.sequences import Record
+
+Window = Sequence[int]  # rows from, rows to, columns from, columns to; the ends are left out
+
+# Okabe and Ito's colours, and maps whose order survives colour blindness.
+SURE, AGREES, DIFFERS, MARKED = "#0072b2", "#009e73", "#d55e00", "#e69f00"
+SIGNED, COSTS, SHARES = "RdBu_r", "Purples", "Blues"
+
+
+class Mark(NamedTuple):
+    row: int
+    column: int
+    main: bool  # the cell in hand, and not one that it reads
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    title: str
+    values: np.ndarray  # a cell that is not finite is left blank
+    colours: str
+    low: float
+    high: float
+    marks: Sequence[Mark] = ()
+    paths: float = 1.0  # their opacity
+
+    def tile(self, window: Window, side: int) -> tuple[np.ndarray, list[int]]:
+        """The window in at most `side` blocks each way, and their size. Maxima keep thin ridges in view."""
+        values = self.values[window[0] : window[1], window[2] : window[3]]
+        block = [-(-size // side) for size in values.shape]
+        for step in block:
+            pooled = values[::step].copy()
+            for offset in range(1, step):
+                more = values[offset::step]
+                np.fmax(pooled[: len(more)], more, out=pooled[: len(more)])
+            values = pooled.T
+        return values, block
+
+
+def signed(title: str, values: np.ndarray) -> Panel:
+    reach = max(float(np.quantile(abs(_some(values)), 0.999)), 1.0)
+    return Panel(title, values, SIGNED, -reach, reach)
+
+
+def costs(title: str, values: np.ndarray, usual: float) -> Panel:
+    """A penalty that is the same everywhere gets a fixed scale, so that its colour moves with its slider."""
+    some = _some(values)
+    low, high = np.quantile(some, (0, 0.995)).tolist() if np.ptp(some) else (0, max(usual, float(some[0])))
+    return Panel(title, values, COSTS, low, low + 1.15 * (high - low) + 0.01)
+
+
+def shares(title: str, values: np.ndarray) -> Panel:
+    """With faint paths, which would otherwise hide the ridge that they follow."""
+    return Panel(title, values, SHARES, 0.0, 1.0, paths=0.35)
+
+
+def _some(values: np.ndarray) -> np.ndarray:
+    some = values[:: 1 + len(values) // 128, :: 1 + values.shape[1] // 128]
+    return np.append(some[np.isfinite(some)], [] if np.isfinite(some).any() else 0.0)
+
+
+class Column(NamedTuple):
+    letters: str
+    row: int | None
+    column: int | None
+    confidence: float | None
+    agrees: bool | None
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One model's reading of the pair."""
+
+    caption: list[str]
+    panels: list[Panel]
+    path: np.ndarray
+    alignment: Alignment | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    query: Record
+    target: Record
+    sides: list[Side]
+    reference: np.ndarray | None = None
+
+    @property
+    def whole(self) -> list[int]:
+        return [0, len(self.query.sequence), 0, len(self.target.sequence)]
+
+    def columns(self, alignment: Alignment) -> list[Column]:
+        known = None if self.reference is None else set(map(tuple, self.reference.tolist()))
+        (i, j), found = (part.start for part in alignment.span), []
+        for a, b, sure in zip(*alignment.rows, display.column_confidence(alignment).tolist(), strict=True):
+            paired = "-" not in (a, b)
+            agrees = (i, j) in known if paired and known is not None else None
+            places = (None if a == "-" else i), (None if b == "-" else j)
+            found.append(Column(a + b, *places, round(sure, 3) if paired else None, agrees))
+            i, j = i + (a != "-"), j + (b != "-")
+        return found
+
+
+def diagonals(pairs: np.ndarray) -> list[list[int]]:
+    """Each run of pairs without a gap: its first row, its first column and its length."""
+    runs = np.split(pairs, np.flatnonzero((np.diff(pairs, axis=0) != 1).any(axis=1)) + 1)
+    return [[*run[0].tolist(), len(run)] for run in runs if len(run)]

@@ -1,0 +1,79 @@
+"""Equation 1 a cell at a time, with every step kept so that it can be shown. Only for toy pairs."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+Cell = tuple[str, int, int]  # "M", "X" or "Y", a row and a column
+SCORE: Cell = ("score", -1, -1)
+
+
+class Option(NamedTuple):
+    source: Cell | None  # None starts an alignment, or for the score is the empty one
+    term: str  # which of S, O and E joins it, if any
+    value: float
+
+
+def name(cell: Cell | None) -> str:
+    return (
+        "0" if cell is None else "the score" if cell == SCORE else f"{cell[0]}[{cell[1] + 1},{cell[2] + 1}]"
+    )
+
+
+class Recursion:
+    """Forward and backward passes. Cells that no path reaches are left out."""
+
+    def __init__(self, S: np.ndarray, O: np.ndarray, E: np.ndarray, tau: float):
+        self.tau = tau
+        self.options: dict[Cell, list[Option]] = {}
+        self.values: dict[Cell, float] = {}
+        self.weights: dict[Cell, np.ndarray] = {}  # how much each option counts: the maximum's derivative
+        self.wavefront = sorted(product(*map(range, S.shape)), key=sum)
+        for i, j in self.wavefront:
+            pair, opened, extended = ("S", S[i, j]), ("O", -O[i, j]), ("E", -E[i, j])
+            self._fill(("M", i, j), [(None, *pair), *(((k, i - 1, j - 1), *pair) for k in "MXY")])
+            self._fill(("X", i, j), [(("M", i, j - 1), *opened), (("X", i, j - 1), *extended)])
+            self._fill(("Y", i, j), [*(((k, i - 1, j), *opened) for k in "MX"), (("Y", i - 1, j), *extended)])
+        self._fill(SCORE, [(None, "", 0), *((("M", i, j), "", 0) for i, j in sorted(self.wavefront))])
+
+        # Backward: the score's derivative in each cell, and which later cells it comes from.
+        self.gradients = dict.fromkeys(self.values, 0.0) | {SCORE: 1.0}
+        self.readers: dict[Cell, list[tuple[Cell, float]]] = {cell: [] for cell in self.values}
+        for cell in reversed(self.values):
+            for option, weight in zip(self.options[cell], self.weights[cell], strict=True):
+                if option.source:
+                    self.gradients[option.source] += weight * self.gradients[cell]
+                    self.readers[option.source].append((cell, weight * self.gradients[cell]))
+
+    def _fill(self, cell: Cell, moves: list[tuple[Cell | None, str, float]]) -> None:
+        options = [
+            Option(source, term, float(change) + (self.values[source] if source else 0))
+            for source, term, change in moves
+            if source is None or source in self.values
+        ]
+        if options:
+            values = np.array([option.value for option in options])
+            weights = (
+                np.exp((values - values.max()) / self.tau)
+                if self.tau
+                else np.eye(len(values))[values.argmax()]
+            )
+            self.options[cell], self.weights[cell] = options, weights / weights.sum()
+            self.values[cell] = values.max() + self.tau * np.log(weights.sum())
+
+    def traceback(self) -> list[Cell]:
+        """From the best end back to the start, by the heaviest option. At tau = 0, the best path."""
+        cells = [SCORE]
+        while source := self.options[cells[-1]][int(self.weights[cells[-1]].argmax())].source:
+            cells.append(source)
+        return cells[1:]
+
+    def formula(self, cell: Cell) -> str:
+        """The cell's line of equation 1, and then the same in numbers."""
+        if cell not in self.options:
+            return f"{name(cell)}: no path ends here"
+        options, operator = self.options[cell], "softmax" if self.tau else "max"
+        terms = ", ".join(f"{name(o.source)} {'+' if o.term == 'S' else '−'} {o.term}" for o in options)
+        numbers = ", ".join(f"{option.value:.1f}" for option in options)
+        return f"{name(cell)} = {operator}({terms}) = {operator}({numbers}) = {self.values[cell]:.1f}"
