@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scoring_matrices import ScoringMatrix
 from sklearn.metrics import average_precision_score
+from threadpoolctl import threadpool_limits
 
 from dedal import dp, metrics, runs
 from dedal.data.manifests import locate
@@ -99,7 +100,8 @@ def sweep(
     inputs = {"data": data.provenance, "pairs": pairs, "matrices": matrices, "gaps": [gap_open, gap_extend]}
     if "VTML200" in matrices:
         inputs["VTML200"] = sha256(locate("vtml200", "matrix"))
-    with runs.open_run(root, "sweep", inputs) as folder:
+    # Between small fits, idle BLAS threads would spin on the cores that the kernels need.
+    with runs.open_run(root, "sweep", inputs) as folder, threadpool_limits(1, "blas"):
         trials = {
             k: Trial(sampling.fixed(data, f"validation, {k}", True, pairs // 2)) for k in sampling.KINDS
         }
