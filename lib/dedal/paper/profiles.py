@@ -92,9 +92,9 @@ PROFILES = {
         test_pairs=1000,
         tape=Protocol(
             source="tape_derived",
-            residues=(120_000, 15_000, 40_000),
+            residues=(100_000, 12_000, 30_000),
             longest=238,
-            schedule=Schedule(240, 8, warmup=0, decay="none", checkpoint_every=60, patience=2),
+            schedule=Schedule(200, 8, warmup=0, decay="none", checkpoint_every=50, patience=2),
             replicates=1,
             freeze_esm=True,
             contact_window=48,
