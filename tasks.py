@@ -30,6 +30,7 @@ def python(*arguments: str) -> None:
 def execute(notebook: Path, parameters: dict[str, Any], report: str) -> None:
     """Runs a notebook, and leaves it and its HTML report in outputs/."""
     import papermill
+    from nbclient.exceptions import DeadKernelError
     from nbconvert import HTMLExporter
     from traitlets.config import Config
 
@@ -58,6 +59,8 @@ def execute(notebook: Path, parameters: dict[str, Any], report: str) -> None:
             failure = f"{notebook.stem}: {error.evalue}"
             if error.ename != "DedalError":
                 failure += f" ({error.ename}; see {executed})"
+        except DeadKernelError:
+            failure = f"{notebook.stem}: its kernel died. If memory ran out in training, lower micro_batch"
     page, _ = HTMLExporter().from_filename(str(executed))
     write_text(executed.with_suffix(".html"), page)
     if failure:

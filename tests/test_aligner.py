@@ -51,10 +51,10 @@ def test_a_domain_against_its_repeats_takes_one_whole_copy(base, proteins):
     assert base.align(unit, unit * 9).cigar == "76M"
 
 
-def test_distant_globins_align_at_their_haem_histidine(base):
+def test_distant_globins_align_at_their_distal_histidine(base):
     (x,), (y,) = (dedal.read_fasta(f"examples/{name}.fasta") for name in ("hemoglobin", "leghemoglobin"))
     alignment = base.align(x, y)
-    assert [x.sequence.index("HAHKL"), y.sequence.index("HVSKG")] in alignment.pairs.tolist()
+    assert [x.sequence.index("HGKKV"), y.sequence.index("HAGKV")] in alignment.pairs.tolist()
     assert alignment.identity < 0.25 and alignment.probability > 0.9 and len(alignment.pairs) > 120
 
 

@@ -86,6 +86,8 @@ class LearnedScorer:
         # to where structure favours one, at the price of a few mismatches. So such a pair gets a second pass.
         rows, columns = decoded.pairs.T
         identity = (x.letters[rows] == y.letters[columns]).sum() / (len(rows) + 2)
+        # A peptide looks like the end of a chain, and can be drawn to one though its letters match elsewhere.
+        identity = max(identity, _letters_in_common(x.letters, y.letters))
         nats = float(np.interp(identity, (REMOTE, CLOSE), (0, settings.sharpening)))
         if not nats or self.model.config.decoding.best_path:
             return decoded
@@ -101,6 +103,12 @@ class LearnedScorer:
         """An alignment's score and probability."""
         score, logit = self.homology(x, y)
         return score, math.exp(-np.logaddexp(0, -logit))
+
+
+def _letters_in_common(x: np.ndarray, y: np.ndarray) -> float:
+    """About what share of the shorter sequence the longer one holds, in order and with few gaps."""
+    same = dp.Lookup(np.eye(26, dtype=np.float32), x[None], y[None])
+    return float(dp.score(same, 4.0, 1.0, backend="cpu")[0]) / (min(len(x), len(y)) + 2)
 
 
 class MatrixScorer:

@@ -52,7 +52,7 @@ def test_padding_is_ignored_position_is_not_and_dropout_is_for_training():
     assert np.abs(run(["MKTM"], 4, Pass(dropout=True)) - alone).max() > 0.1
 
 
-def test_rematerialization_changes_nothing_and_bfloat16_little():
+def test_rematerialization_changes_nothing_and_every_product_can_be_bfloat16():
     tokens, key = VOCABULARIES["dedal"].encode(["MKTWYCH", "LLP"], 8), jax.random.key(0)
     params = encoder.init(key, TINY, tokens, (2,))
 
@@ -60,11 +60,27 @@ def test_rematerialization_changes_nothing_and_bfloat16_little():
         def total(params):
             return encoder.apply(params, key, TINY, tokens, (2,), Pass(dropout=True, **how))[0][..., 0].sum()
 
-        return ravel_pytree(jax.jit(jax.grad(total))(params))[0]
+        return jax.jit(jax.grad(total))
 
-    plain = gradient()
-    assert_allclose(gradient(remat=True), plain, atol=1e-4)
-    assert 1e-4 < np.linalg.norm(gradient(bfloat16=True) - plain) / np.linalg.norm(plain) < 0.05
+    plain, rematerialized = (ravel_pytree(gradient(remat=remat)(params))[0] for remat in (False, True))
+    assert_allclose(rematerialized, plain, atol=1e-4)
+    # A CPU computes them in float32 regardless, so only the request can be checked.
+    program = gradient(remat=True, bfloat16=True).lower(params).as_text()
+    assert program.count("dot_general") == program.count("lhs_precision_type = bf16") > 0
+
+
+def test_rematerialization_holds_one_layer_at_a_time():
+    config, key = EncoderConfig(layers=6, heads=2, width=8), jax.random.key(0)
+    tokens = VOCABULARIES["dedal"].encode(["MKTWYCH"] * 2, 255)
+    params = jax.eval_shape(lambda: encoder.init(key, config, tokens, (6,)))
+
+    def scratch(remat):
+        def total(params):
+            return encoder.apply(params, key, config, tokens, (6,), Pass(True, remat))[0][..., 0].sum()
+
+        return jax.jit(jax.grad(total)).lower(params).compile().memory_analysis().temp_size_in_bytes
+
+    assert scratch(True) < scratch(False) / 2
 
 
 @pytest.mark.parametrize("length", [1, 1022, 1023, 1789, 1790, 5000, 36_000])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from dedal.errors import DedalError, first_line
 from dedal.files import atomic
@@ -42,7 +42,8 @@ class Model:
         config, tensors = asdict(self.config), self._tensors()
         about = {"format": FORMAT, "id": _id(config, tensors), "config": config}
         with atomic(folder / FILE) as partial:
-            save_file(tensors, partial, {"dedal": json.dumps(about)})
+            # save_file would make it readable by its owner alone.
+            partial.write_bytes(save(tensors, {"dedal": json.dumps(about)}))
 
     def _tensors(self) -> dict[str, np.ndarray]:
         return {

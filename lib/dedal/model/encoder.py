@@ -32,16 +32,24 @@ def encode(
     how = how or Pass()
     rate = config.dropout if how.dropout else 0.0
 
-    def run(stage: Callable[..., States], name: str, *inputs: Array) -> States:
-        init, apply = _compiled(stage, config, rate, how)
+    def bound(stage: Callable[..., States], name: str, *inputs: Array) -> tuple[hk.Params, Array | None]:
         key = hk.next_rng_key() if rate or hk.running_init() else None
-        return apply(hk.lift(init, name=name)(key, *inputs), key, *inputs)
+        return hk.lift(_compiled(stage, config, rate, how)[0], name=name)(key, *inputs), key
 
-    states = [run(_embed, "input", tokens)]
-    for layer in range(max(taps)):
-        states.append(run(_layer, f"layer_{layer}", states[-1], tokens))
+    def run(stage: Callable[..., States], weights_and_key: Any, *inputs: Array) -> States:
+        return _compiled(stage, config, rate, how)[1](*weights_and_key, *inputs)
+
+    states = [run(_embed, bound(_embed, "input", tokens), tokens)]
+    layers = [bound(_layer, f"layer_{k}", states[0], tokens) for k in range(max(taps))]
+    if how.remat and layers:
+        # In a loop, or XLA would be free to recompute all the layers at once.
+        step = jax.checkpoint(lambda x, layer: (run(_layer, layer, x, tokens),) * 2)
+        states += list(jax.lax.scan(step, states[0], jax.tree.map(lambda *each: jnp.stack(each), *layers))[1])
+    else:
+        for layer in layers:
+            states.append(run(_layer, layer, states[-1], tokens))
     if max(taps) == config.layers:
-        states[-1] = run(_normalize, "output", states[-1])
+        states[-1] = run(_normalize, bound(_normalize, "output", states[-1]), states[-1])
     return [states[tap] for tap in taps]
 
 
@@ -51,7 +59,7 @@ def _compiled(stage: Callable[..., States], config: EncoderConfig, rate: float, 
     init, apply = hk.transform(partial(stage, config, rate))
     if how.bfloat16:
         apply = jax.default_matmul_precision("BF16_BF16_F32")(apply)
-    return init, jax.jit(jax.checkpoint(apply) if how.remat else apply)
+    return init, jax.jit(apply)
 
 
 def _embed(config: EncoderConfig, rate: float, tokens: Tokens) -> States:
