@@ -80,6 +80,8 @@ def test_decoys_get_low_probabilities(base, proteins):
         ("X", "X"),
         ("X" * 100, some[0]),
         ("Q" * 200, "Q" * 150),
+        ("EKPALS" * 20, "EKPALS" * 12),
+        (some[0] + "GDRQNT" * 9, "GDRQNT" * 9 + some[1]),
     ]
     chances = [a.probability for a in base.align_many(*zip(*decoys, strict=True), paired=True)]
     assert max(chances) < 0.3 and np.median(chances) < 0.05

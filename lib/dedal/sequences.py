@@ -10,6 +10,7 @@ from dedal.errors import DedalError
 STANDARD = "ACDEFGHIKLMNPQRSTVWY"
 MAX_LENGTH = 50_000
 MAX_CELLS = 200_000_000
+LOW_ENTROPY = {12: 1.9, 24: 2.6}  # bits, by window: runs of up to three letters, and longer ones of six
 
 _IGNORED = re.compile(r"[\s.\-]+")
 _NOT_A_LETTER = re.compile(r"[^A-Za-z]")
@@ -63,13 +64,14 @@ def letter_codes(sequence: str) -> np.ndarray:
     return np.frombuffer(sequence.encode("ascii"), np.uint8) - np.uint8(ord("A"))
 
 
-def uninformative(sequence: str, window: int = 12, bits: float = 1.9) -> np.ndarray:
-    """True at X and throughout each window whose composition has an entropy under `bits`."""
+def uninformative(sequence: str) -> np.ndarray:
+    """True at X, and throughout each window whose composition has a low entropy."""
     codes = letter_codes(sequence)
     masked = codes == ord("X") - ord("A")
-    if len(codes) >= window:
-        windows = np.lib.stride_tricks.sliding_window_view(codes, window)
-        counts = (windows[:, :, None] == windows[:, None, :]).sum(-1)
-        entropy = -np.log2(counts / window).mean(-1)
-        masked |= np.convolve(entropy < bits, np.ones(window)) > 0
+    so_far = np.pad(np.eye(26, dtype=np.int32)[codes], ((1, 0), (0, 0))).cumsum(axis=0)
+    for window, bits in LOW_ENTROPY.items():
+        if len(codes) >= window:
+            shares = np.arange(1, window + 1) / window
+            entropy = np.append(0, -shares * np.log2(shares))[so_far[window:] - so_far[:-window]].sum(axis=1)
+            masked |= np.convolve(entropy < bits, np.ones(window)) > 0
     return masked
