@@ -74,7 +74,7 @@ def by_identity(summary: pd.DataFrame, measure: str) -> Figure:
     summary = summary[summary.measure == measure]
     methods = list(summary.method.unique())
     figure, grid = plt.subplots(
-        2, 2, figsize=(9.5 + 0.5 * len(methods), 7), sharey=True, layout="constrained"
+        2, 2, figsize=(11.5 + 0.2 * len(methods), 7), sharey=True, layout="constrained"
     )
     for axes, ((setting, split), panel) in zip(
         grid.flat, summary.groupby(["setting", "split"], sort=False), strict=True
