@@ -66,8 +66,6 @@ def _gradients(problem: Problem, tau: Any, scores: np.ndarray, *cells: np.ndarra
         tape = memory.tape(min(block, n) * row)
         kernels.gradients(ring, inputs, batch, states, _weights(n), tape, flows, block, scores, cells)
 
-    for gradient in cells:
-        memory.use_huge_pages(gradient)
     _share_out(_quick_first(work, problem, scores), problem, tau)
     for pair in np.flatnonzero(np.isnan(scores)):
         n, m = problem.lengths[pair]
