@@ -150,6 +150,7 @@ def tape(results: pd.DataFrame, encoders: Sequence[str]) -> Figure:
             "errorbar": "sd",
         }
         sns.barplot(part, x="test", y="encoder", hue="encoder", ax=axes, legend=False, **style)
+        axes.locator_params(axis="x", nbins=4)
         better = "lower" if measure == "MSE" else "higher"
         axes.set(title=str(task).capitalize(), xlabel=f"{measure} ({better} is better)", ylabel=None)
     return finished(figure)
