@@ -80,7 +80,7 @@ def test_nan_in_the_factors_padding_stays_out_of_the_gradient(backend):
 
 def test_a_fused_score_takes_linear_memory():
     forms = low_rank(factors(4000, 4000, batch=1))
-    dp.score(*low_rank(factors()), tau=1.0, backend="cpu")  # compiles
+    dp.score(*forms, tau=1.0, backend="cpu")  # compiles every kernel that this pair needs
     tracemalloc.start()
     dp.score(*forms, tau=1.0, backend="cpu")
     peak = tracemalloc.get_traced_memory()[1]

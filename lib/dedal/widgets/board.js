@@ -62,7 +62,12 @@ class Heatmap {
   }
 
   load(panel, path) {
-    Object.assign(this, { panel, path, codes: new Uint16Array(copied(panel.codes)) });
+    const codes = new Uint16Array(copied(panel.codes));
+    const scale = String([panel.title, panel.shape, panel.block, panel.least, panel.step, panel.range]);
+    const same = scale === this.loaded && codes.every((code, k) => code === this.codes[k]);
+    Object.assign(this, { panel, path, codes, loaded: scale });
+    if (same) return; // most sliders leave most panels as they were
+    this.painted = null;
     this.palette = new Uint8Array(copied(panel.palette));
     const [rows, columns] = panel.shape, image = new ImageData(columns, rows);
     const pixels = new Uint32Array(image.data.buffer), colours = new Uint32Array(this.palette.buffer);
@@ -90,14 +95,21 @@ class Heatmap {
   }
 
   // Until the kernel has answered a zoom, the tile in hand is stretched to fit.
-  draw() {
+  paint() {
     const { board, panel } = this, [top, , left] = board.drawing.window, { x, y } = board;
+    const view = String([board.window, top, left]);
+    if (view === this.painted) return;
+    this.painted = view;
     const pen = this.canvas.getContext("2d");
     const [bottom, right] = [top + panel.shape[0] * panel.block[0], left + panel.shape[1] * panel.block[1]];
     pen.clearRect(0, 0, 2 * SIZE, 2 * SIZE);
     pen.imageSmoothingEnabled = false;
     pen.drawImage(this.tile, 2 * x(left), 2 * y(top), 2 * (x(right) - x(left)), 2 * (y(bottom) - y(top)));
+  }
 
+  draw() {
+    const { board, panel } = this, { x, y } = board;
+    this.paint();
     const line = (runs, name) => svg("path", {
       class: name, d: runs.map(([i, j, k]) => `M${x(j)} ${y(i)}L${x(j + k)} ${y(i + k)}`).join(""),
     });
@@ -169,14 +181,14 @@ class Side {
     this.caption.replaceChildren(...caption.map((line) => html("div", "", line)));
     resize(this.heatmaps, panels.length, this.grid, () => new Heatmap(this.board));
     panels.forEach((panel, k) => this.heatmaps[k].load(panel, path));
-    this.columns = columns ?? [];
+    this.columns = JSON.parse(columns) ?? [];
     // Kept between drawings: making thousands of nodes again is most of a redraw.
     while (this.strip.children.length > this.columns.length) this.strip.lastChild.remove();
     this.columns.forEach(([letters, , , confidence, agrees], k) => {
       const node = this.strip.children[k] ?? this.strip.appendChild(html("span", ""));
       const text = `${letters[0]}\n${letters[1]}`;
       if (node.textContent !== text) node.textContent = text;
-      Object.assign(node.dataset, { k, agrees });
+      if (node.dataset.agrees !== String(agrees)) Object.assign(node.dataset, { k, agrees });
       node.style.backgroundColor = this.board.drawing.colours.sure + Math.round(150 * confidence).toString(16).padStart(2, "0");
     });
   }
@@ -238,7 +250,7 @@ class Board {
     resize(this.sides, drawing.sides.length, this.body, () => new Side(this));
     this.body.classList.toggle("dedal-compared", this.sides.length > 1);
     drawing.sides.forEach((side, k) => this.sides[k].load(side));
-    const known = drawing.reference !== null, aligned = drawing.sides[0].columns !== null;
+    const known = drawing.reference !== null, aligned = this.sides[0].columns.length > 0;
     this.legend.textContent = [
       `Rows: ${drawing.names[0]}. Columns: ${drawing.names[1]}. Black: the predicted path.`,
       known && "Green: the reference.",

@@ -1,5 +1,6 @@
 """Linked heatmaps in the browser. board.js draws them, from only as many cells as a screen can show."""
 
+import json
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,8 @@ class Board(anywidget.AnyWidget):
                 {
                     "caption": side.caption,
                     "path": diagonals(side.path),
-                    "columns": side.alignment and scene.columns(side.alignment),
+                    # As one string, or ipywidgets would search every column for buffers.
+                    "columns": json.dumps(side.alignment and scene.columns(side.alignment)),
                     "panels": [self._packed(panel) for panel in side.panels],
                 }
                 for side in scene.sides

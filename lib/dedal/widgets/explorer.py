@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import ipywidgets as w
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from dedal import display, formats, metrics
 from dedal.aligner import Aligner
@@ -25,6 +26,7 @@ Model = str | Path | Aligner
 MATRICES = ("BLOSUM62", "PFASUM60")
 DECODERS = {"Expected accuracy": False, "Best path": True}
 YOURS = "Your own"
+_THREADS = ThreadpoolController()
 
 
 class Settings:
@@ -73,7 +75,8 @@ class Settings:
             scorer = scorer.with_gaps(*(control.value for control in self.gaps))
         reading = Reading(self.warmth.value, self.decoder.value)
         alignment, decoded = Aligner(scorer, mode=self.mode.value).explain(*pair[:2], x, y, reading)
-        S, O, E, posteriors = decoded.arrays()
+        with _THREADS.limit(limits=1, user_api="blas"):  # idle ones would spin while the browser draws
+            S, O, E, posteriors = decoded.arrays()
         panels = [
             scene.signed("S: pairing", S),
             scene.costs("O: opening a gap", O, 26),
