@@ -12,6 +12,8 @@ from typing import Any
 
 from invoke import Context, Exit, task
 
+from dedal.caches import keep_compiled_code
+
 ROOT = Path(__file__).resolve().parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 PROFILES = ("smoke", "laptop", "paper")
@@ -20,6 +22,8 @@ PROFILES = ("smoke", "laptop", "paper")
 for variable in ("DEDAL_DATA", "DEDAL_CACHE", "DEDAL_ESM"):
     if os.environ.get(variable):
         os.environ[variable] = str(Path(os.environ[variable]).expanduser().resolve())
+keep_compiled_code()
+os.environ.setdefault("PYTHONHASHSEED", "0")  # gensim seeds each inferred vector from a string's hash
 
 
 def python(*arguments: str) -> None:
@@ -140,10 +144,12 @@ def lab(context: Context) -> None:
 
 @task
 def lint(context: Context) -> None:
-    """Check style and types."""
+    """Check style, types, and that imports run one way."""
     python("ruff", "check")
     python("ruff", "format", "--check")
     python("mypy")
+    if subprocess.run([Path(sys.executable).with_name("lint-imports"), "--no-cache"], cwd=ROOT).returncode:
+        raise Exit(code=1)
 
 
 @task(lint)

@@ -1,4 +1,4 @@
-"""Learned pairwise protein alignment."""
+"""Learned pairwise protein alignment and homology search."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from dedal.alignment import Alignment
     from dedal.errors import DedalError
     from dedal.fasta import read_fasta
+    from dedal.search.index import Index
     from dedal.sequences import Record
 
-__all__ = ["Aligner", "Alignment", "DedalError", "Record", "align", "dp", "read_fasta"]
+__all__ = ["Aligner", "Alignment", "DedalError", "Index", "Record", "align", "dp", "read_fasta"]
 
 # Imported on first use, so that `dedal --help` and input errors do not wait for JAX.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "align": "aligner",
     "Alignment": "alignment",
     "DedalError": "errors",
+    "Index": "search.index",
     "Record": "sequences",
     "read_fasta": "fasta",
 }

@@ -1,8 +1,6 @@
 """Aligning proteins with a trained model or a fixed matrix."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -13,7 +11,6 @@ import numpy as np
 from dedal import scorers
 from dedal.alignment import Alignment
 from dedal.decoding import USUAL, Decoded, Reading, spelt_out
-from dedal.dp.cpu import THREADS
 from dedal.dp.problem import Mode
 from dedal.errors import DedalError
 from dedal.jobs import Job, Protein, as_record, as_records
@@ -21,6 +18,7 @@ from dedal.model.head import Task
 from dedal.progress import bar
 from dedal.sequences import MAX_CELLS, Record
 from dedal.store import FeatureStore
+from dedal.threads import in_order
 
 
 class Aligner:
@@ -71,7 +69,8 @@ class Aligner:
     def embed(self, sequences: Iterable[Protein]) -> list[np.ndarray]:
         """For each sequence, a row for each residue: what S, O and E are computed from."""
         records = as_records(sequences, "sequence")
-        return [self.scorer.embed(r.sequence) for r in bar(records, "Embedding")]
+        rows = in_order(self.scorer.embed, (record.sequence for record in records))
+        return list(bar(rows, "Embedding", total=len(records)))
 
     def parameters(self, x: Protein, y: Protein, task: Task = "alignment") -> tuple[np.ndarray, ...]:
         """S, O and E, each [len(x), len(y)]. Those of "homology" give an alignment's `score`."""
@@ -82,27 +81,21 @@ class Aligner:
 
     def _prepare(self, query: Protein, target: Protein) -> tuple[Record, Record, Any, Any]:
         ((x, y),) = Job([as_record(query, "query")], [as_record(target, "target")], paired=True)
-        prepare = cache(self.scorer.prepare)
-        return x, y, prepare(x.sequence), prepare(y.sequence)
+        features = list(self.scorer.prepare_many(dict.fromkeys((x.sequence, y.sequence))))
+        return x, y, features[0], features[-1]
 
     def _stream(self, job: Job) -> Iterator[Alignment]:
-        """This thread embeds while the others align, with a bounded number of cells under way."""
-        waiting: deque[tuple[Future[Alignment], int]] = deque()
+        uses, trials = job.uses(), 1 if job.paired else len(job.targets)
+
+        def cells(pair: tuple[Any, ...]) -> float:
+            return len(pair[0].sequence) * len(pair[1].sequence) / (MAX_CELLS // 8)
+
         with (
-            closing(FeatureStore(self.scorer.prepare, job.uses())) as store,
-            ThreadPoolExecutor(THREADS) as pool,
+            closing(self.scorer.prepare_many(list(uses))) as prepared,
+            closing(FeatureStore(lambda sequence: next(prepared), uses)) as store,
         ):
-            for query, target in job:
-                cells = len(query.sequence) * len(target.sequence)
-                while waiting and (
-                    waiting[0][0].done()
-                    or len(waiting) > 4 * THREADS
-                    or cells + sum(size for _, size in waiting) > MAX_CELLS // 8
-                ):
-                    yield waiting.popleft()[0].result()
-                features = store.take(query.sequence), store.take(target.sequence)
-                waiting.append((pool.submit(self._align, query, target, *features), cells))
-            yield from (future.result() for future, _ in waiting)
+            pairs = ((x, y, store.take(x.sequence), store.take(y.sequence)) for x, y in job)
+            yield from in_order(lambda pair: self._align(*pair).among(trials), pairs, cells)
 
     def _align(self, query: Record, target: Record, x: Any, y: Any) -> Alignment:
         return self.explain(query, target, x, y)[0]
@@ -115,9 +108,10 @@ class Aligner:
         if (len(query.sequence), query.sequence) > (len(target.sequence), target.sequence):
             alignment, decoded = self.explain(target, query, y, x, reading)
             return alignment.mirrored(), decoded._replace(transposed=True)
-        verdict, decoded = self.scorer.judge(x, y, self.mode), self.scorer.decode(x, y, self.mode, reading)
+        decoded = self.scorer.decode(x, y, self.mode, reading)
+        score, probability, bits = self.scorer.judge(x, y, decoded)
         return Alignment(
-            query, target, decoded.pairs, decoded.confidence, *verdict, self.id, self.mode
+            query, target, decoded.pairs, decoded.confidence, score, probability, self.id, self.mode, bits
         ), decoded
 
 

@@ -1,5 +1,6 @@
 """The result of aligning two sequences."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,18 @@ def identity(x: str, y: str, pairs: np.ndarray) -> float:
     return float((letter_codes(x)[pairs[:, 0]] == letter_codes(y)[pairs[:, 1]]).sum() / columns)
 
 
+def to_pairs(partners: Any) -> np.ndarray:
+    """From a path as `dedal.dp` has it: for each residue of x, its partner in y, or -1."""
+    rows = np.flatnonzero(np.asarray(partners) >= 0)
+    return np.stack([rows, np.asarray(partners)[rows]], axis=1)
+
+
+def to_partners(pairs: np.ndarray, length: int) -> np.ndarray:
+    partners = np.full(length, -1, np.int32)
+    partners[pairs[:, 0]] = pairs[:, 1]
+    return partners
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Alignment:
     query: Record
@@ -30,6 +43,16 @@ class Alignment:
     probability: float  # that the two are homologous
     model: str  # the id of the weights, or the matrix and its gap penalties
     mode: str = "local"
+    bits: float = math.nan  # an unrelated pair looks this alike once in 2 ** bits
+    trials: int = 1  # how many targets the query met
+
+    @property
+    def evalue(self) -> float:
+        """How many unrelated targets are expected to look this alike."""
+        return self.trials * 2.0**-self.bits
+
+    def among(self, trials: int) -> "Alignment":
+        return replace(self, trials=trials)
 
     @property
     def span(self) -> tuple[slice, slice]:

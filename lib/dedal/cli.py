@@ -2,49 +2,54 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from dedal.caches import keep_compiled_code
 from dedal.errors import DedalError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-Option = typer.Option
+Option, FASTA = typer.Option, "Plain or compressed; - is standard input."
+Esm = Annotated[Path | None, Option(help="A folder with ESM-2's model.safetensors, in place of a download.")]
+Progress = Annotated[bool, Option(help="Show a progress bar on long work.")]
+Folder = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
+IndexModel = Annotated[
+    str | None, Option(help="small, base, large or a checkpoint folder.  [default: the index's own, or base]")
+]
+Hosts = Annotated[str | None, Option(help='To share the work among hosts: "auto" or "address:port,count,rank".')]
 
 
 @app.callback()
 def dedal() -> None:
-    """Learned pairwise protein alignment."""
+    """Learned protein alignment and homology search."""
 
 
 @app.command()
 def align(
-    queries: Annotated[
-        str, typer.Argument(metavar="A.fasta", help="Plain or compressed; - is standard input.")
-    ],
+    queries: Annotated[str, typer.Argument(metavar="A.fasta", help=FASTA)],
     targets: Annotated[str, typer.Argument(metavar="B.fasta", help="Likewise.")],
     paired: Annotated[
         bool, Option("--paired", help="Align the k-th record of A with the k-th of B only.")
     ] = False,
     model: Annotated[
-        str, Option(help="A shipped model, a checkpoint folder, or a matrix such as BLOSUM62.")
+        str, Option(help="small, base, large, a checkpoint folder, or a matrix such as BLOSUM62.")
     ] = "base",
     format: Annotated[Literal["text", "tsv", "fasta", "json"], Option(help="What to print.")] = "text",
     mode: Annotated[
         Literal["local", "global", "semiglobal"], Option(help="Which unaligned ends are free.")
     ] = "local",
-    esm: Annotated[
-        Path | None, Option(help="A folder with ESM-2's model.safetensors, in place of a download.")
-    ] = None,
+    esm: Esm = None,
     gap_open: Annotated[float | None, Option(help="For a matrix: the cost of a gap's first residue.")] = None,
     gap_extend: Annotated[float | None, Option(help="For a matrix: the cost of each later one.")] = None,
-    progress: Annotated[bool, Option(help="Show a progress bar on long work.")] = True,
+    progress: Progress = True,
 ) -> None:
     """Align every protein in A with every protein in B."""
-    from dedal import display, formats
+    from dedal import formats
     from dedal.fasta import read_fasta
     from dedal.files import display_name
     from dedal.jobs import Job
@@ -56,39 +61,90 @@ def align(
     except DedalError as error:
         raise DedalError(f"{display_name(queries)} and {display_name(targets)}: {error}") from error
 
-    from tqdm import tqdm
-
     from dedal.aligner import Aligner
 
-    _keep_compiled_code()
     aligner = Aligner(model, mode=mode, esm=esm, gap_open=gap_open, gap_extend=gap_extend)
-    for text in formats.render(aligner.align_many(first, second, paired=paired, progress=progress), format):
+    _print(formats.render(aligner.align_many(first, second, paired=paired, progress=progress), format), format)
+
+
+@app.command()
+def index(
+    database: Annotated[str, typer.Argument(metavar="DB.fasta", help=FASTA)],
+    folder: Folder,
+    model: IndexModel = None,
+    append: Annotated[bool, Option("--append", help="Add these to an index of other proteins.")] = False,
+    esm: Esm = None,
+    hosts: Hosts = None,
+    progress: Progress = True,
+) -> None:
+    """Embed a database for searching. Run it again to resume, or once DB.fasta has grown."""
+    from dedal.hosts import join
+    from dedal.search.index import Index
+
+    join(hosts)
+    built = Index.build(Path(database), folder, model=model, append=append, esm=esm, progress=progress)
+    print(repr(built).strip("<>"), file=sys.stderr)
+
+
+@app.command()
+def reindex(
+    folder: Folder, model: IndexModel = None, esm: Esm = None, hosts: Hosts = None, progress: Progress = True
+) -> None:
+    """Rebuild an index in place, from the sequences that it keeps."""
+    from dedal.hosts import join
+    from dedal.search.index import Index
+
+    join(hosts)
+    print(repr(Index.rebuild(folder, model=model, esm=esm, progress=progress)).strip("<>"), file=sys.stderr)
+
+
+@app.command()
+def search(
+    queries: Annotated[str, typer.Argument(metavar="QUERIES.fasta", help=FASTA)],
+    folder: Folder,
+    evalue: Annotated[float, Option(help="The highest E-value to report.")] = 10.0,
+    max_hits: Annotated[int, Option(help="The most hits for each query.")] = 100,
+    format: Annotated[
+        Literal["blast", "a3m", "text", "tsv", "fasta", "json"], Option(help="What to print.")
+    ] = "blast",
+    exhaustive: Annotated[bool, Option("--exhaustive", help="Score every target, with no prefilter.")] = False,
+    realign: Annotated[bool, Option("--realign", help="Align the hits as `dedal align` would.")] = False,
+    model: Annotated[str | None, Option(help="Where the index's checkpoint is now, if it has moved.")] = None,
+    esm: Esm = None,
+    progress: Progress = True,
+) -> None:
+    """Find each query's homologs in an index."""
+    from dedal.fasta import read_fasta
+
+    records = read_fasta(queries)
+
+    from dedal.search import hits
+    from dedal.search.index import Index
+
+    results = Index(folder, model=model, esm=esm).search(
+        records, evalue=evalue, max_hits=max_hits, exhaustive=exhaustive, realign=realign, progress=progress
+    )
+    _print(hits.render(results, format), format)
+
+
+def _print(texts: Iterable[str], format: str) -> None:
+    from tqdm import tqdm
+
+    from dedal.display import LEGEND
+
+    for text in texts:
         if sys.stdout.isatty():
             tqdm.write(text, end="")  # around the progress bar
         else:
             print(text, end="", flush=True)
     if format == "text":
-        print(display.LEGEND, flush=True)
-
-
-def _keep_compiled_code() -> None:
-    import jax
-
-    from dedal.files import cache_folder
-
-    folder = cache_folder() / "xla"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return  # slower to start, and otherwise the same
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and os.access(folder, os.W_OK):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        print(LEGEND, flush=True)
 
 
 def main() -> None:
     # The hub logs each retry of a failing download; we report the failure once.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    keep_compiled_code()
     try:
         app()
     except (DedalError, OSError) as error:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dedal import dp
+from dedal.alignment import to_pairs
 from dedal.dp.problem import Mode
 from dedal.model.config import Decoding
 
@@ -27,6 +28,7 @@ class Decoded(NamedTuple):
     matrices: list[Any]
     posteriors: np.ndarray
     pairs: np.ndarray
+    best_score: float  # NaN unless the pairs are the best path
     transposed: bool = False  # whether the query runs along the columns of all three
 
     @property
@@ -41,19 +43,17 @@ class Decoded(NamedTuple):
 
 def decode(matrices: list[Any], mode: Mode, tau: float, settings: Decoding) -> Decoded:
     S, O, E = matrices
-    if settings.best_path:
-        _, partners = dp.best_path(S, O, E, mode=mode, backend="cpu")
     posteriors = np.asarray(dp.posteriors(S, O, E, tau=tau, mode=mode, backend="cpu"))
-    if not settings.best_path:
-        # Relative to the peak, because k equally good copies of a repeat each get 1/k of the probability.
-        peak = max(float(posteriors.max()), 0.05)
-        costs = {name: peak * getattr(settings, name) for name in ("threshold", "gap_open", "gap_extend")}
-        partners = dp.decode(posteriors, **costs, backend="cpu")
-    rows = np.flatnonzero(partners[0] >= 0)
-    return Decoded(matrices, posteriors[0], np.stack([rows, partners[0, rows]], axis=1))
+    if settings.best_path:
+        (score,), partners = dp.best_path(S, O, E, mode=mode, backend="cpu")
+        return Decoded(matrices, posteriors[0], to_pairs(partners[0]), float(score))
+    # Relative to the peak, because k equally good copies of a repeat each get 1/k of the probability.
+    peak = max(float(posteriors.max()), 0.05)
+    costs = {name: peak * getattr(settings, name) for name in ("threshold", "gap_open", "gap_extend")}
+    return Decoded(matrices, posteriors[0], to_pairs(dp.decode(posteriors, **costs, backend="cpu")[0]), np.nan)
 
 
 def spelt_out(matrices: list[Any]) -> list[np.ndarray]:
     S, *gaps = matrices
     S = S.dense()[0]
-    return [S, *(np.full_like(S, gap) if isinstance(gap, float) else gap.dense()[0] for gap in gaps)]
+    return [S, *(np.full_like(S, gap) if np.isscalar(gap) else gap.dense()[0] for gap in gaps)]

@@ -62,6 +62,8 @@ def heading(alignment: "Alignment") -> list[str]:
     facts = [f"score {alignment.score:.1f}"]
     if not math.isnan(alignment.probability):
         facts.insert(0, f"homology probability {alignment.probability:.3f}")
+    if not math.isnan(alignment.bits):
+        facts.insert(1, f"E-value {alignment.evalue:.2g}")
     if len(alignment.pairs):
         facts += [f"identity {alignment.identity:.1%}", f"{len(alignment.pairs)} pairs"]
     else:

@@ -31,13 +31,19 @@ def entries(lines: Iterable[str], name: str) -> Iterator[tuple[str, str]]:
 
 
 def parse_fasta(lines: Iterable[str], name: str) -> list[Record]:
-    records = []
-    for number, (header, text) in enumerate(entries(lines, name), 1):
-        identifier = next(iter(header.split()), f"record{number}")
-        records.append(Record(identifier, clean(text, f"{name}, record {number} ({identifier!r})")))
-    return records
+    return list(_records(lines, name))
 
 
 def read_fasta(path: str | Path) -> list[Record]:
     """Every protein in a file, which may be compressed, or in standard input for "-"."""
-    return parse_fasta(read_lines(path), display_name(path))
+    return list(stream_fasta(path))
+
+
+def stream_fasta(path: str | Path) -> Iterator[Record]:
+    return _records(read_lines(path), display_name(path))
+
+
+def _records(lines: Iterable[str], name: str) -> Iterator[Record]:
+    for number, (header, text) in enumerate(entries(lines, name), 1):
+        identifier = next(iter(header.split()), f"record{number}")
+        yield Record(identifier, clean(text, f"{name}, record {number} ({identifier!r})"))

@@ -1,9 +1,8 @@
-"""Where caches live, and how files are read and written safely."""
+"""How files are read and written safely."""
 
 import hashlib
 import json
 import lzma
-import os
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -11,14 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import platformdirs
 from xopen import xopen
 
 from dedal.errors import DedalError, first_line
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("DEDAL_CACHE") or platformdirs.user_cache_dir("dedal")).expanduser()
 
 
 def display_name(path: str | Path) -> str:

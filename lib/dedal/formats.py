@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from dedal.alignment import Alignment
 
 Format = Literal["text", "tsv", "fasta", "json"]
-COLUMNS = "query target qstart qend tstart tend cigar score probability identity model".split()  # noqa: SIM905
+COLUMNS = "query target qstart qend tstart tend cigar score probability identity model evalue".split()  # noqa: SIM905
 
 
 def fields(alignment: "Alignment") -> dict[str, Any]:
@@ -22,7 +22,7 @@ def fields(alignment: "Alignment") -> dict[str, Any]:
     ends = [end for part in alignment.span for end in (part.start + (part.stop > 0), part.stop)]
     figures = round(alignment.score, 3), float(f"{alignment.probability:.6g}"), round(alignment.identity, 4)
     values = alignment.query.id, alignment.target.id, *ends, alignment.cigar, *figures, alignment.model
-    return dict(zip(COLUMNS, values, strict=True))
+    return dict(zip(COLUMNS, (*values, float(f"{alignment.evalue:.3g}")), strict=True))
 
 
 def render(alignments: Iterable["Alignment"], format: Format) -> Iterator[str]:

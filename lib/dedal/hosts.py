@@ -24,9 +24,14 @@ def join(hosts: str | None) -> None:
         raise DedalError(f'hosts must be "auto" or "address:port,count,rank", not {hosts!r}')
 
 
+def place() -> tuple[int, int]:
+    """This process's rank, and how many there are."""
+    return (jax.process_index(), jax.process_count()) if jax.distributed.is_initialized() else (0, 1)
+
+
 def is_first() -> bool:
     """Whether this is the process that writes files. All must see the same folders."""
-    return not jax.distributed.is_initialized() or jax.process_index() == 0
+    return place()[0] == 0
 
 
 def wait() -> None:

@@ -71,9 +71,11 @@ class Job:
         )
 
     def uses(self) -> Counter[str]:
-        """How many times each sequence comes up."""
-        uses: Counter[str] = Counter()
-        for side, other in (self.queries, self.targets), (self.targets, self.queries):
+        """How many times each sequence comes up, in the order in which they first do."""
+        if self.paired or not len(self):
+            return Counter(record.sequence for pair in self for record in pair)
+        uses = Counter({self.queries[0].sequence: 0})
+        for side, other in (self.targets, self.queries), (self.queries, self.targets):
             for record in side:
-                uses[record.sequence] += 1 if self.paired else len(other)
+                uses[record.sequence] += len(other)
         return uses

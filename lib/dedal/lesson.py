@@ -8,6 +8,7 @@ from scoring_matrices import ScoringMatrix
 
 from dedal import metrics
 from dedal.aligner import Aligner
+from dedal.alignment import to_pairs, to_partners
 from dedal.data import pfam, splits
 from dedal.scorers import MatrixScorer
 from dedal.training.pairs import Example
@@ -33,7 +34,7 @@ class Pairs(NamedTuple):
             ["".join(LETTERS[code] for code in row[:n]) for row, n in zip(side, lengths, strict=True)]
             for side, lengths in zip(self[:2], self.lengths.T, strict=True)
         )
-        known = (np.stack([np.flatnonzero(row >= 0), row[row >= 0]], axis=1) for row in self.partners)
+        known = map(to_pairs, self.partners)
         found = aligner.align_many(queries, targets, paired=True)
         return float(np.mean([metrics.f1(a.pairs, pairs) for a, pairs in zip(found, known, strict=True)]))
 
@@ -50,11 +51,10 @@ def domain_pairs(split: splits.Split, flank: int) -> Pairs:
             if max(len(r.query), len(r.target)) <= LONGEST and set(e.x + e.y) <= set(LETTERS):
                 examples.append(e)
     x, y, partners = np.zeros((3, len(examples), LONGEST + 2 * flank), np.int32)
-    partners -= 1
     for k, e in enumerate(examples):
         for codes, sequence in (x, e.x), (y, e.y):
             codes[k, : len(sequence)] = [LETTERS.index(letter) for letter in sequence]
-        partners[k, e.pairs[:, 0]] = e.pairs[:, 1]
+        partners[k] = to_partners(e.pairs, x.shape[1])
     return Pairs(x, y, np.array([(len(e.x), len(e.y)) for e in examples]), partners)
 
 

@@ -1,9 +1,9 @@
 """What turns sequences into S, O and E, and those into an alignment: a trained model or a fixed matrix."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
@@ -17,9 +17,11 @@ from dedal import dp
 from dedal.decoding import USUAL, Decoded, Reading, decode
 from dedal.dp.problem import Mode
 from dedal.errors import DedalError
-from dedal.model import checkpoint, embedding, esm, head
+from dedal.model import checkpoint, head, pooling, significance
 from dedal.model.config import Decoding
-from dedal.sequences import STANDARD, letter_codes
+from dedal.model.embedding import Embedder
+from dedal.sequences import MAX_LENGTH, STANDARD, letter_codes
+from dedal.threads import in_order
 
 # The identities between which a pair goes from being scored as remote to being scored as near-identical.
 REMOTE, CLOSE = 0.6, 0.9
@@ -28,12 +30,24 @@ REMOTE, CLOSE = 0.6, 0.9
 class Prepared(NamedTuple):
     letters: np.ndarray
     forms: dict[str, list[head.Factors]]
+    vectors: np.ndarray | None = None  # see dedal.model.pooling
+
+    def part(self, residues: slice) -> "Prepared":
+        forms = jax.tree.map(lambda a: a[:, residues] if a.ndim == 3 else a, self.forms)
+        return self._replace(letters=self.letters[residues], forms=forms)
 
 
 _head = jax.jit(hk.transform(head.features).apply, static_argnums=2)
 
 
-class LearnedScorer:
+class _Preparing:
+    prepare: Callable[..., Any]
+
+    def prepare_many(self, sequences: Iterable[str]) -> Generator[Any, None, None]:
+        return in_order(self.prepare, sequences, lambda sequence: len(sequence) / MAX_LENGTH)
+
+
+class LearnedScorer(_Preparing):
     """`states` replaces the encoder, for sequences that are embedded already."""
 
     def __init__(
@@ -41,35 +55,33 @@ class LearnedScorer:
         model: checkpoint.Model,
         esm_folder: str | Path | None = None,
         states: Callable[[str], np.ndarray] | None = None,
+        device: Any = None,
     ):
         self.model, self.id = model, model.id
-        self._params = jax.device_put(model.params)
-        config = model.config
-        if states is None:
-            encoder = self._params.get("encoder") or esm.load(config.encoder, esm_folder)
-            states = partial(embedding.embed, config.encoder, encoder, config.head.taps)
-        self._states = states
+        self._weights, self._esm_folder = jax.device_put(model.params["head"], device), esm_folder
+        self.states = states or Embedder.of(model, esm_folder, device)
+
+    def on(self, device: Any) -> "LearnedScorer":
+        return LearnedScorer(self.model, self._esm_folder, device=device)
 
     def embed(self, sequence: str) -> np.ndarray:
-        return self._features(sequence).embedding[0]
+        return self._features(sequence)[0].embedding[0]
 
     def prepare(self, sequence: str) -> Prepared:
-        return Prepared(letter_codes(sequence), self._features(sequence).forms)
+        features, states, ignored = self._features(sequence)
+        metric = self.model.params.get("search", {}).get("metric")
+        vectors = pooling.vectors(metric, states, ignored) if metric else None
+        return Prepared(letter_codes(sequence), features.forms, vectors)
 
-    def _features(self, sequence: str) -> Any:
+    def _features(self, sequence: str) -> tuple[Any, np.ndarray, np.ndarray]:
+        """With the encoder's states, and which residues are uninformative."""
         length = len(sequence)
-        padded = 2 ** max(math.ceil(math.log2(length)), 7) if length <= 1024 else -(-length // 1024) * 1024
-        states = np.pad(
-            np.asarray(self._states(sequence), np.float32), ((0, padded - length), (0, 0), (0, 0))
-        )
-        features = _head(
-            self._params["head"],
-            None,
-            self.model.config.head,
-            states[None],
-            head.Residues.of([sequence], padded),
-        )
-        return jax.tree.map(lambda a: np.array(np.asarray(a)[:, :length] if a.ndim == 3 else a), features)
+        padded = max(2 ** math.ceil(math.log2(length)), 256)
+        states = np.zeros((1, padded, len(self.model.config.head.taps), self.model.config.encoder.width), "f")
+        states[0, :length], residues = self.states(sequence), head.Residues.of([sequence], padded)
+        features = _head(self._weights, None, self.model.config.head, states, residues)
+        features = jax.tree.map(lambda a: np.array(np.asarray(a)[:, :length] if a.ndim == 3 else a), features)
+        return features, states[0, :length], np.asarray(residues.uninformative[0, :length])
 
     def matrices(self, x: Any, y: Any, task: head.Task = "alignment") -> list[Any]:
         return head.matrices(x.forms[task], y.forms[task])
@@ -82,6 +94,8 @@ class LearnedScorer:
         S, O, E = self.matrices(x, y)
         settings = reading.applied_to(self.model.config.decoding)
         decoded = decode([S, O, E], mode, reading.warmth, settings)
+        if self.model.config.decoding.best_path:
+            return decoded
         # S and O cannot know how close the two are. Between near-identical sequences they would move a gap
         # to where structure favours one, at the price of a few mismatches. So such a pair gets a second pass.
         rows, columns = decoded.pairs.T
@@ -89,7 +103,7 @@ class LearnedScorer:
         # A peptide looks like the end of a chain, and can be drawn to one though its letters match elsewhere.
         identity = max(identity, _letters_in_common(x.letters, y.letters))
         nats = float(np.interp(identity, (REMOTE, CLOSE), (0, settings.sharpening)))
-        if not nats or self.model.config.decoding.best_path:
+        if not nats:
             return decoded
         del decoded  # its posteriors may be large
         return decode([*head.sharpened(S, O, x.letters, y.letters, nats), E], mode, reading.warmth, settings)
@@ -99,10 +113,13 @@ class LearnedScorer:
         score, cells = self.homology_score(x, y), len(x.letters) * len(y.letters)
         return score, float(head.homology_logit(self.model.classifier, score, head.log_cells(cells)))
 
-    def judge(self, x: Any, y: Any, mode: Mode) -> tuple[float, float]:
-        """An alignment's score and probability."""
-        score, logit = self.homology(x, y)
-        return score, math.exp(-np.logaddexp(0, -logit))
+    def judge(self, x: Any, y: Any, decoded: Decoded | None) -> tuple[float, float, float]:
+        """An alignment's score, probability and bits."""
+        (score, logit), bits = self.homology(x, y), math.nan
+        if fitted := self.model.params.get("search", {}).get("significance"):
+            similarity = pooling.similarity(x.vectors, y.vectors)
+            bits = float(significance.bits(fitted, score, similarity, len(x.letters) * len(y.letters)))
+        return score, math.exp(-np.logaddexp(0, -logit)), bits
 
 
 def _letters_in_common(x: np.ndarray, y: np.ndarray) -> float:
@@ -111,7 +128,7 @@ def _letters_in_common(x: np.ndarray, y: np.ndarray) -> float:
     return float(dp.score(same, 4.0, 1.0, backend="cpu")[0]) / (min(len(x), len(y)) + 2)
 
 
-class MatrixScorer:
+class MatrixScorer(_Preparing):
     """Classical Smith-Waterman. A gap of k residues costs gap_open + (k - 1) gap_extend."""
 
     def __init__(self, source: ScoringMatrix, gap_open: float | None = None, gap_extend: float | None = None):
@@ -159,11 +176,14 @@ class MatrixScorer:
 
     def decode(self, x: Any, y: Any, mode: Mode, reading: Reading = USUAL) -> Decoded:
         settings = reading.applied_to(Decoding(best_path=True))
-        return decode(self.matrices(x, y), mode, self.tau * reading.warmth, settings)
-
-    def judge(self, x: Any, y: Any, mode: Mode) -> tuple[float, float]:
         S, O, E = self.matrices(x, y)
-        return float(dp.score(S, O, E, mode=mode, backend="cpu")[0]), math.nan
+        decoded = decode([S, O, E], mode, self.tau * reading.warmth, settings)
+        if settings.best_path:
+            return decoded
+        return decoded._replace(best_score=float(dp.score(S, O, E, mode=mode, backend="cpu")[0]))
+
+    def judge(self, x: Any, y: Any, decoded: Decoded) -> tuple[float, float, float]:
+        return decoded.best_score, math.nan, math.nan
 
 
 Scorer = LearnedScorer | MatrixScorer
@@ -180,15 +200,9 @@ def resolve(
     model: str | Path, esm_folder: str | Path | None, gap_open: float | None, gap_extend: float | None
 ) -> Scorer:
     """A shipped model's name, a matrix's name, or a checkpoint folder, in that order."""
-    shipped = checkpoint.shipped_names()
     if isinstance(model, str) and is_protein_matrix(model.upper()):
         return MatrixScorer(ScoringMatrix.from_name(model.upper()), gap_open, gap_extend)
-    folder = checkpoint.SHIPPED / model if model in shipped else Path(model).expanduser()
-    if not folder.is_dir():
-        raise DedalError(
-            f"unknown model {str(model)!r}: give {', '.join(shipped)}, a checkpoint folder, "
-            "or a protein matrix such as BLOSUM62 or PFASUM60"
-        )
+    folder = checkpoint.find(model)
     if (gap_open, gap_extend) != (None, None):
         raise DedalError("gap penalties apply to a fixed matrix; a trained model predicts its own")
     trained = checkpoint.load(folder)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 import pyhmmer
 
-from dedal.files import cache_folder, fingerprint, write_json
+from dedal.caches import cache_folder
+from dedal.files import fingerprint, write_json
 from dedal.progress import bar
 
 E_VALUE = 1e-3
@@ -18,19 +19,19 @@ def found_from(held_out: Iterable[str], candidates: Iterable[str]) -> set[str]:
     queries, targets = sorted(set(held_out)), sorted(set(candidates))
     if not queries or not targets:
         return set()
-    database = _digitize(targets)
+    database = digitize(targets)
     folder = cache_folder() / "leaks" / fingerprint([targets, E_VALUE, DATABASE_SIZE])
     found: set[int] = set()
     for start in bar(range(0, len(queries), QUERIES_PER_CHECKPOINT), "Leak filter"):
         part = queries[start : start + QUERIES_PER_CHECKPOINT]
         path = folder / f"{fingerprint(part)}.json"
         if not path.exists():
-            searches = pyhmmer.hmmer.phmmer(_digitize(part), database, E=E_VALUE, Z=DATABASE_SIZE)
+            searches = pyhmmer.hmmer.phmmer(digitize(part), database, E=E_VALUE, Z=DATABASE_SIZE)
             write_json(path, sorted({int(hit.name) for hits in searches for hit in hits.reported}))
         found.update(json.loads(path.read_text()))
     return {targets[index] for index in found}
 
 
-def _digitize(sequences: list[str]) -> pyhmmer.easel.DigitalSequenceBlock:
+def digitize(sequences: list[str]) -> pyhmmer.easel.DigitalSequenceBlock:
     texts = (pyhmmer.easel.TextSequence(name=str(k), sequence=s) for k, s in enumerate(sequences))
     return pyhmmer.easel.TextSequenceBlock(texts).digitize(pyhmmer.easel.Alphabet.amino())

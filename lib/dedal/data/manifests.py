@@ -9,7 +9,8 @@ from typing import Literal
 
 from dedal.data.downloads import fetch
 from dedal.errors import DedalError
-from dedal.files import cache_folder, sha256
+from dedal.caches import cache_folder
+from dedal.files import sha256
 
 MANIFESTS = Path(__file__).resolve().parents[3] / "data_manifests"
 

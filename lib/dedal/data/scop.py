@@ -13,6 +13,7 @@ class Domain(NamedTuple):
     sequence: str
     fold: str
     superfamily: str
+    family: str
 
 
 def domains() -> dict[str, Domain]:
@@ -21,7 +22,7 @@ def domains() -> dict[str, Domain]:
     for header, sequence in entries(read_lines(path), str(path)):
         name, family = header.split("/")
         levels = family.split(".")
-        found[name] = Domain(sequence.upper(), ".".join(levels[:2]), ".".join(levels[:3]))
+        found[name] = Domain(sequence.upper(), ".".join(levels[:2]), ".".join(levels[:3]), family)
     return found
 
 

@@ -15,7 +15,7 @@ from dedal.errors import DedalError, first_line
 from dedal.files import atomic
 from dedal.model.config import ModelConfig
 
-FORMAT = 1
+FORMAT = 2
 FILE = "weights.safetensors"
 SHIPPED = Path(__file__).parent / "shipped"
 
@@ -23,7 +23,8 @@ SHIPPED = Path(__file__).parent / "shipped"
 @dataclass(frozen=True, eq=False)
 class Model:
     config: ModelConfig
-    params: dict[str, Any]  # Haiku's, under "head", "encoder" unless that is ESM-2 as it came, and "language"
+    # Under "head", "encoder" unless that is ESM-2 as it came, "language", and "search" if it has E-values.
+    params: dict[str, Any]
 
     @cached_property
     def id(self) -> str:
@@ -56,6 +57,17 @@ class Model:
 
 def shipped_names() -> list[str]:
     return sorted(path.parent.name for path in SHIPPED.glob(f"*/{FILE}"))
+
+
+def find(model: str | Path) -> Path:
+    """The folder of a shipped model's name, or of a checkpoint."""
+    folder = SHIPPED / model if model in shipped_names() else Path(model).expanduser()
+    if not folder.is_dir():
+        raise DedalError(
+            f"unknown model {str(model)!r}: give {', '.join(shipped_names())}, a checkpoint folder, "
+            "or to align, a protein matrix such as BLOSUM62 or PFASUM60"
+        )
+    return folder
 
 
 def load(folder: Path) -> Model:

@@ -32,6 +32,9 @@ class HeadConfig:
     taps: tuple[int, ...] = (6,)  # the encoder layers that it reads, counted from 1
     width: int | None = None  # of a convolutional trunk between the encoder and the forms
     blocks: int = 0
+    dilation: int = 1  # each block's convolution reaches this many times as far as the one before
+    standardized: bool = False  # shift and scale each input channel, by figures fixed before training
+    positions: bool = False  # tell the trunk where in its sequence each residue lies
     dropout: float = 0.0
     substitution_rank: int = 768
     gap_rank: int = 768  # 0 gives the same penalties everywhere
@@ -41,6 +44,8 @@ class HeadConfig:
     residue_term: bool = False  # add a learned, gated substitution matrix to S
     separate_homology: bool = False  # score homology by its own S, O and E, with low complexity masked
     homology_tau: float = 0.0
+    # If set, homology has constant gaps, and a search aligns its hits from homology's S and gaps of this rank.
+    hit_gap_rank: int = 0
 
 
 @dataclass(frozen=True)
@@ -75,4 +80,7 @@ ESM2_8M = _esm2(
 )
 ESM2_35M = _esm2(
     "esm2_t12_35M_UR50D", 12, 480, "e35647818e0e064351d4531ed480d225a002567b4b2b93ad3a9246d753150fc0"
+)
+ESM2_150M = _esm2(
+    "esm2_t30_150M_UR50D", 30, 640, "c3f1da8aea53bddd32c246c86168c23b9fd72341fb9db9a94436f855f5053566"
 )

@@ -1,6 +1,8 @@
 """Running the encoder: on a padded batch, or on one sequence of any length."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import haiku as hk
 import jax
@@ -8,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from dedal.model import bfloat16, esm
+from dedal.model.checkpoint import Model
 from dedal.model.config import EncoderConfig
 from dedal.model.encoder import Pass, Tokens, encode
 from dedal.model.vocabulary import VOCABULARIES
@@ -37,23 +41,45 @@ def padded_length(length: int) -> int:
     return -(-(length + 2) // step) * step - 2
 
 
-def windows(length: int, size: int) -> Iterator[slice]:
-    """Evenly spaced windows that cover a sequence and overlap by at least a quarter."""
-    count = 1 + max(0, -(-(length - size) // (size - size // 4)))
+def windows(length: int, size: int, overlap: int) -> Iterator[slice]:
+    """Evenly spaced windows that cover a sequence, and overlap by at least so much."""
+    count = 1 + max(0, -(-(length - size) // (size - overlap)))
     for start in np.linspace(0, max(length - size, 0), count).round().astype(int).tolist():
         yield slice(start, min(start + size, length))
 
 
-def embed(config: EncoderConfig, params: hk.Params, taps: tuple[int, ...], sequence: str) -> np.ndarray:
-    """[residues, taps, width]. Sequences go through alone, so none can affect another's rounding."""
-    total = np.zeros((len(sequence), len(taps), config.width), np.float32)
-    weights = np.zeros((len(sequence), 1, 1), np.float32)
-    for window in windows(len(sequence), config.window):
-        size = window.stop - window.start
-        tokens = VOCABULARIES[config.vocabulary].encode([sequence[window]], padded_length(size))
-        states = np.asarray(residue_states.apply(params, None, config, taps, tokens))[0, :size]
+class Embedder:
+    """Gives a sequence's [residues, taps, width]. Each goes through alone, so none affects another's rounding."""
+
+    def __init__(self, config: EncoderConfig, params: hk.Params, taps: tuple[int, ...], device: Any = None):
+        self.config, self.taps = config, taps
+        quick = config.pretrained and bfloat16.pays()
+        self._kernels = bfloat16.Encoder(config, params, taps) if quick else None
+        self._params = None if self._kernels else jax.device_put(params, device)
+
+    @classmethod
+    def of(cls, model: Model, esm_folder: str | Path | None = None, device: Any = None) -> "Embedder":
+        params = model.params.get("encoder") or esm.load(model.config.encoder, esm_folder)
+        return cls(model.config.encoder, params, model.config.head.taps, device)
+
+    def __call__(self, sequence: str) -> np.ndarray:
+        if len(sequence) <= self.config.window:
+            return self._whole(sequence)
+        total = np.zeros((len(sequence), len(self.taps), self.config.width), np.float32)
+        weights = np.zeros((len(sequence), 1, 1), np.float32)
         # Where windows overlap, trust the one that sees more on both sides of the residue.
-        margin = np.minimum(np.arange(1, size + 1), np.arange(size, 0, -1)).astype(np.float32)[:, None, None]
-        total[window] += margin * states
-        weights[window] += margin
-    return total / weights
+        rising = np.arange(1, self.config.window + 1, dtype=np.float32)
+        margin = np.minimum(rising, rising[::-1])[:, None, None]
+        for window in windows(len(sequence), self.config.window, self.config.window // 4):
+            total[window] += margin * self._whole(sequence[window])
+            weights[window] += margin
+        total /= weights
+        return total
+
+    def _whole(self, sequence: str) -> np.ndarray:
+        vocabulary = VOCABULARIES[self.config.vocabulary]
+        if self._kernels:
+            return self._kernels(vocabulary.encode([sequence], len(sequence))[0])[vocabulary.offset : -1]
+        tokens = vocabulary.encode([sequence], padded_length(len(sequence)))
+        states = residue_states.apply(self._params, None, self.config, self.taps, tokens)
+        return np.asarray(states)[0, : len(sequence)]

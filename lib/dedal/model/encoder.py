@@ -71,8 +71,8 @@ def _embed(config: EncoderConfig, rate: float, tokens: Tokens) -> States:
         share = masked.sum(axis=1) / (tokens >= 0).sum(axis=1)
         x = jnp.where(masked[..., None], 0, x / (1 - share[:, None, None]))
     if config.positions == "sinusoidal":
-        angles = _angles(tokens.shape[1], config.width)
-        x += jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1).reshape(len(angles), -1)
+        turns = angles(tokens.shape[1], config.width)
+        x += jnp.stack([jnp.sin(turns), jnp.cos(turns)], axis=-1).reshape(len(turns), -1)
     return x
 
 
@@ -112,14 +112,14 @@ def _normalize(config: EncoderConfig, rate: float, x: States) -> States:
     return _layer_norm("norm")(x)
 
 
-def _angles(length: int, size: int) -> Float[Array, "length half"]:
+def angles(length: int, size: int) -> Float[np.ndarray, "length half"]:
     frequencies = 10_000.0 ** (-np.arange(0, size, 2) / size)
-    return jnp.asarray(np.arange(length)[:, None] * frequencies, jnp.float32)
+    return (np.arange(length)[:, None] * frequencies).astype(np.float32)
 
 
 def _rotate(x: Float[Array, "... tokens size"]) -> Float[Array, "... tokens size"]:
-    angles = _angles(*x.shape[-2:])
-    cos, sin = jnp.cos(angles), jnp.sin(angles)
+    turns = angles(*x.shape[-2:])
+    cos, sin = jnp.cos(turns), jnp.sin(turns)
     a, b = jnp.split(x, 2, axis=-1)
     return jnp.concatenate([a * cos - b * sin, b * cos + a * sin], axis=-1)
 

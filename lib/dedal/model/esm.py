@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import haiku as hk
-import jax
 import numpy as np
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors.numpy import load_file
@@ -34,7 +33,7 @@ def load(config: EncoderConfig, folder: str | Path | None = None) -> hk.Params:
     # Our heads were trained on these very weights: any others would give wrong alignments silently.
     if config.sha256 and sha256(path) != config.sha256:
         raise DedalError(f"{path}: damaged, or not {config.pretrained}; delete it and download it again")
-    return jax.device_put(convert(load_file(path), config.layers))
+    return convert(load_file(path), config.layers)
 
 
 def _download(repository: str) -> Path:

@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 from scoring_matrices import ScoringMatrix
 
 from dedal import dp
+from dedal.dp.forms import namespace
 from dedal.model.config import HeadConfig
 from dedal.sequences import STANDARD, letter_codes, uninformative
 
@@ -49,11 +50,12 @@ class Features(NamedTuple):
     forms: dict[str, list[Factors]]  # for each task, those of S, O and E
 
 
-def matrices(x: list[Factors], y: list[Factors]) -> list[dp.LowRank]:
-    """S, O and E for each pair."""
-    return [
-        dp.LowRank(a.values * a.weights, b.values, softplus=name != "S")
-        for name, a, b in zip("SOE", x, y, strict=True)
+def matrices(x: list[Factors], y: list[Factors]) -> list[Any]:
+    """S, O and E for each pair. Gap penalties that are only a bias come as scalars, which cost nothing."""
+    S, *gaps = (dp.LowRank(a.values * a.weights, b.values) for a, b in zip(x, y, strict=True))
+    return [S] + [
+        replace(form, softplus=True) if len(a.weights) > 1 else namespace(a).logaddexp(a.weights[0], 0)
+        for form, a in zip(gaps, x[1:], strict=True)
     ]
 
 
@@ -77,8 +79,23 @@ def features(
     forms = {"alignment": Parameterizer(config, "alignment")(x, residues.letters)}
     forms["homology"] = forms["alignment"]
     if config.separate_homology:
-        forms["homology"] = Parameterizer(config, "homology")(x, residues.letters, residues.uninformative)
+        own = replace(config, gap_rank=0) if config.hit_gap_rank else config
+        forms["homology"] = Parameterizer(own, "homology")(x, residues.letters, residues.uninformative)
+    if config.hit_gap_rank:
+        gaps_only = replace(config, substitution_rank=0, residue_term=False, gap_rank=config.hit_gap_rank)
+        bias, *gaps = Parameterizer(gaps_only, "hit")(x, residues.letters)
+        shared = forms["homology"][0]
+        weights = shared.weights[:-1] * (1 + hk.Bias(name="hit_scales")(jnp.zeros_like(shared.weights[None, :-1])))
+        forms["hit"] = [shared._replace(weights=jnp.append(weights, bias.weights)), *gaps]
     return Features(x, forms)
+
+
+def _places(present: Bool[Array, "batch n 1"]) -> Float[Array, "batch n features"]:
+    """Waves along the sequence, from which S can favour the diagonal, and nearness to each end."""
+    before, length = jnp.arange(present.shape[1])[:, None], present.sum(axis=1, keepdims=True)
+    waves = jnp.cos(np.pi * np.arange(1, 9) * (before + 0.5) / jnp.maximum(length, 1))
+    ends = (before + 0 * length, jnp.maximum(length - 1 - before, 0))
+    return jnp.concatenate([waves, *(jnp.exp(-end / np.array([2, 8, 32])) for end in ends)], axis=-1)
 
 
 class Trunk(hk.Module):
@@ -97,15 +114,23 @@ class Trunk(hk.Module):
         def normalize(x: Array) -> Array:
             return hk.LayerNorm(-1, create_scale=True, create_offset=True)(x)
 
+        if self.config.standardized:
+            centre, spread = (
+                jax.lax.stop_gradient(hk.get_parameter(name, x.shape[-1:], init=start))
+                for name, start in (("centre", jnp.zeros), ("spread", jnp.ones))
+            )
+            x = (x - centre) * (1 / spread)
         # A peptide's embedding says little, so it must know to rely on its letters.
         shortness = jnp.log(LONGEST_SEEN / jnp.clip(present.sum(axis=1, keepdims=True), 1, LONGEST_SEEN))
         x = hk.Linear(width, name="states")(dropout(x))
         x += hk.Embed(26, width, w_init=hk.initializers.RandomNormal(0.2))(jnp.maximum(letters, 0))
         x += hk.Linear(width, with_bias=False, w_init=jnp.zeros, name="length")(shortness)
-        for _ in range(self.config.blocks):
-            padded = jnp.pad(jnp.where(present, normalize(x), 0), ((0, 0), (1, 1), (0, 0)))
+        if self.config.positions:
+            x += hk.Linear(width, with_bias=False, name="places")(_places(present))
+        for reach in (self.config.dilation**k for k in range(self.config.blocks)):
+            padded = jnp.pad(jnp.where(present, normalize(x), 0), ((0, 0), (reach, reach), (0, 0)))
             # A width-3 convolution, as one product: XLA's CPU convolutions are slow to differentiate.
-            window = jnp.concatenate([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], axis=-1)
+            window = jnp.concatenate([padded[:, k * reach :][:, : x.shape[1]] for k in range(3)], axis=-1)
             x += dropout(jax.nn.gelu(hk.Linear(width, name="convolution")(window)))
         return normalize(x)
 

@@ -16,6 +16,7 @@ from dedal.data.manifests import locate
 from dedal.data.prepared import Prepared
 from dedal.errors import DedalError
 from dedal.files import atomic, sha256
+from dedal.alignment import to_partners
 from dedal.model.head import Residues, homology_logit, log_cells
 from dedal.paper import sampling, scoring
 from dedal.progress import bar
@@ -51,9 +52,7 @@ class Trial:
         x, y = (Residues.of([getattr(e, side) for e in examples], longest).letters for side in "xy")
         crossed = np.array(sampling.unrelated(examples), int)
         self._homologs, self._negatives = _encoded(x, y), _encoded(x[crossed + 1], y[crossed])
-        self._partners = np.full(x.shape, -1)
-        for row, example in zip(self._partners, examples, strict=True):
-            row[example.pairs[:, 0]] = example.pairs[:, 1]
+        self._partners = np.array([to_partners(example.pairs, x.shape[1]) for example in examples])
         self.identity = sampling.identities(examples)
 
     def run(self, matrix: np.ndarray, gap_open: float, gap_extend: float) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from dedal.errors import DedalError
 from dedal.files import sha256, write_json
 from dedal.model import checkpoint, esm
 from dedal.model.config import ModelConfig
-from dedal.model.embedding import residue_states
+from dedal.model.embedding import Embedder, residue_states
 from dedal.model.encoder import Pass
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.progress import bar
@@ -162,7 +162,7 @@ class Bench:
             return predictor, tokens, given | new, {}
         if (key := (encoder, predictor.taps)) not in self._caches:
             self._caches[key] = EmbeddingCache(
-                encoder, given["encoder"], predictor.taps, self._protocol.cache_gb
+                Embedder(encoder, given["encoder"], predictor.taps), self._protocol.cache_gb
             )
             self._caches[key].add(protein.sequence for part in self.splits for protein in part)
         return predictor, self._caches[key].padded, new, {k: v for k, v in given.items() if k != "encoder"}

@@ -1,17 +1,20 @@
 """Padded batches of examples. Each is a function of its step alone, so a resumed run sees the same ones."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dedal.alignment import to_partners
 from dedal.model.head import Residues
+from dedal.training.buckets import bucket
 from dedal.training.examples import balanced
 from dedal.training.pairs import MAX_LENGTH, Example
 from dedal.training.trainer import Part
 
-BUCKETS = (64, 128, 192, 288, MAX_LENGTH)
+BUCKETS = (96, 144, 208, 304, MAX_LENGTH)
 
 # Cached states, or tokens for an encoder that is being trained, with room for a given number of residues.
 Inputs = Callable[[list[str], int], np.ndarray]
@@ -31,7 +34,7 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    """`mix` gives each kind of example its share. A batch's pairs have lengths in the same buckets."""
+    """`mix` gives each kind of example its share. A batch's pairs have like lengths and come from one pool."""
 
     def __init__(
         self, examples: list[Example], mix: Mapping[str, float], inputs: Inputs, size: int, seed: int
@@ -41,18 +44,24 @@ class Batches:
         for kind, share in mix.items():
             if chosen := [example for example in examples if example.kind == kind]:
                 for example, weight in zip(chosen, balanced(chosen), strict=True):
-                    shape = tuple(BUCKETS[np.searchsorted(BUCKETS, len(s))] for s in (example.x, example.y))
-                    buckets[shape].append((example, share * weight))
-        self._shapes = sorted(buckets)
-        self._examples = [[example for example, _ in buckets[shape]] for shape in self._shapes]
-        self._weights = [np.array([weight for _, weight in buckets[shape]]) for shape in self._shapes]
+                    pools = _pools(example.group)
+                    for pool in pools:
+                        buckets[bucket(BUCKETS, len(example.y)), pool].append((example, share * weight / len(pools)))
+        self._keys = sorted(buckets)
+        self._examples = [[example for example, _ in buckets[key]] for key in self._keys]
+        self._weights = [np.array([weight for _, weight in buckets[key]]) for key in self._keys]
 
     def __call__(self, step: int) -> list[Part]:
         rng = np.random.default_rng([self._seed, step])
-        (bucket,) = _draw(np.array([weights.sum() for weights in self._weights]), 1, rng)
-        examples = [self._examples[bucket][k] for k in _draw(self._weights[bucket], self._size, rng)]
-        n, m = self._shapes[bucket]
-        return [Part(1.0, collate(examples, n, m, self._inputs))]
+        (chosen,) = _draw(np.array([weights.sum() for weights in self._weights]), 1, rng)
+        examples = [self._examples[chosen][k] for k in _draw(self._weights[chosen], self._size, rng)]
+        length, _ = self._keys[chosen]
+        return [Part(1.0, collate(examples, length, length, self._inputs))]
+
+
+def _pools(group: str) -> list[str]:
+    """Folds of one SCOP class are each other's hard negatives. A fold and a clan may be the same thing."""
+    return ["folds", f"class {group[0]}"] if re.fullmatch(r"[a-z]\.\d+", group) else ["families"]
 
 
 def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -65,9 +74,7 @@ def collate(examples: list[Example], n: int, m: int, inputs: Inputs, same_group:
     def side(sequences: list[str], length: int) -> Side:
         return Side(inputs(sequences, length), Residues.of(sequences, length))
 
-    partners = np.full((len(examples), n), -1, np.int32)
-    for row, example in zip(partners, examples, strict=True):
-        row[example.pairs[:, 0]] = example.pairs[:, 1]
+    partners = np.array([to_partners(example.pairs, n) for example in examples])
     related = np.array(
         [[same_group if a.group == b.group else 0 for b in examples] for a in examples], np.int32
     )

@@ -1,38 +1,42 @@
 """A frozen encoder's states for a fixed list of sequences, on disk."""
 
+import json
 import shutil
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from functools import partial
 from itertools import accumulate
+from pathlib import Path
+from typing import Any
 
-import haiku as hk
 import numpy as np
 
 from dedal.errors import DedalError
-from dedal.files import atomic, cache_folder, fingerprint
-from dedal.model.config import EncoderConfig
-from dedal.model.embedding import embed
+from dedal.caches import cache_folder
+from dedal.files import atomic, fingerprint, write_json
 from dedal.progress import bar
+from dedal.threads import in_order
 
-FORMAT = 1
+FORMAT = 2
 SEQUENCES_PER_SHARD = 128
 
 
 class EmbeddingCache:
     """Maps a sequence to its float16 [residues, taps, width] states.
 
-    Each shard is named by its sequences and written atomically, so a killed run loses at most one.
+    Each shard is written atomically, and then the list of its sequences, so a killed run loses at most one.
     """
 
-    def __init__(self, config: EncoderConfig, params: hk.Params, taps: tuple[int, ...], limit_gb: float):
-        self._config, self._params, self._taps, self._limit_gb = config, params, taps, limit_gb
-        self._folder = cache_folder() / "embeddings" / fingerprint([FORMAT, asdict(config), taps])
+    def __init__(self, embed: Any, limit_gb: float = 0):
+        """`embed` is an `Embedder`."""
+        self._embed, self._config, self._taps, self._limit_gb = embed, embed.config, embed.taps, limit_gb
+        self._folder = cache_folder() / "embeddings" / fingerprint([FORMAT, asdict(embed.config), embed.taps])
         self._states: dict[str, np.ndarray] = {}
+        for listing in sorted(self._folder.glob("[!.]*.json")):
+            self._open(listing)
 
     def __getitem__(self, sequence: str) -> np.ndarray:
-        return self._states[sequence]
+        """A sequence that was never added is embedded, and not kept."""
+        return self._states[sequence] if sequence in self._states else self._embed(sequence)
 
     def padded(self, sequences: list[str], length: int) -> np.ndarray:
         batch = np.zeros((len(sequences), length, len(self._taps), self._config.width), np.float16)
@@ -41,28 +45,30 @@ class EmbeddingCache:
         return batch
 
     def add(self, sequences: Iterable[str]) -> None:
-        new = [s for s in dict.fromkeys(sequences) if s not in self._states]
-        shards = [new[k : k + SEQUENCES_PER_SHARD] for k in range(0, len(new), SEQUENCES_PER_SHARD)]
-        paths = [self._folder / f"{fingerprint(shard)}.npy" for shard in shards]
-        missing = [s for shard, path in zip(shards, paths, strict=True) if not path.exists() for s in shard]
-        self._check_room(new, missing)
+        wanted = list(dict.fromkeys(sequences))
+        missing = [s for s in wanted if s not in self._states]
+        self._check_room(wanted, missing)
         with bar(None, "Embedding", total=sum(map(len, missing)), unit="aa") as progress:
-            for shard, path in zip(shards, paths, strict=True):
-                if not path.exists():
-                    with ThreadPoolExecutor(2) as pool:  # one sequence at a time leaves the cores partly idle
-                        states = list(pool.map(partial(embed, self._config, self._params, self._taps), shard))
-                    with atomic(path) as unfinished:
-                        np.save(unfinished, np.concatenate(states, dtype=np.float16))
-                    progress.update(sum(map(len, shard)))
-                rows = np.asarray(np.load(path, mmap_mode="r"))
-                ends = list(accumulate(map(len, shard)))
-                self._states.update(zip(shard, np.split(rows, ends[:-1]), strict=True))
+            for k in range(0, len(missing), SEQUENCES_PER_SHARD):
+                shard = missing[k : k + SEQUENCES_PER_SHARD]
+                listing = self._folder / f"{fingerprint(shard)}.json"
+                states = np.concatenate(list(in_order(self._embed, shard)), dtype=np.float16)
+                with atomic(listing.with_suffix(".npy")) as unfinished:
+                    np.save(unfinished, states)
+                write_json(listing, shard)
+                self._open(listing)
+                progress.update(len(states))
 
-    def _check_room(self, new: list[str], missing: list[str]) -> None:
+    def _open(self, listing: Path) -> None:
+        shard = json.loads(listing.read_text())
+        rows = np.asarray(np.load(listing.with_suffix(".npy"), mmap_mode="r"))
+        self._states.update(zip(shard, np.split(rows, list(accumulate(map(len, shard)))[:-1]), strict=True))
+
+    def _check_room(self, wanted: list[str], missing: list[str]) -> None:
         def gigabytes(sequences: Iterable[str]) -> float:
             return sum(map(len, sequences)) * len(self._taps) * self._config.width * 2 / 1e9
 
-        if (size := gigabytes([*self._states, *new])) > self._limit_gb:
+        if (size := gigabytes(wanted)) > self._limit_gb:
             raise DedalError(f"the embeddings would take {size:.1f} GB, past cache_gb = {self._limit_gb}")
         self._folder.mkdir(parents=True, exist_ok=True)
         if gigabytes(missing) > shutil.disk_usage(self._folder).free / 1e9:

@@ -9,6 +9,7 @@ import numpy as np
 from dedal.data import pfam, splits
 from dedal.data.families import Family
 from dedal.training import synthetic
+from dedal.training.implied import implied
 from dedal.training.pairs import MAX_LENGTH, NO_PAIRS, Example
 
 FLANK = 100
@@ -23,11 +24,13 @@ class Draws:
     pfam_families: int = 1200
     pfam_members: int = 6
     homstrad_members: int = 6
+    superfamily_members: int = 12
     flanked_domains: int = 1200
     copies: int = 1800
     peptides: int = 3000
     decoys: int = 1200
-    validation_share: float = 0.15  # of the last four
+    implied: int = 12_000
+    validation_share: float = 0.15  # of the last five
 
 
 def draw(split: splits.Split, draws: Draws, seed: int) -> list[Example]:
@@ -51,6 +54,9 @@ def draw(split: splits.Split, draws: Draws, seed: int) -> list[Example]:
     examples += synthetic.copies(real, count(draws.copies), generator(3))
     examples += synthetic.peptides(real, count(draws.peptides), generator(4))
     examples += synthetic.decoys(real, count(draws.decoys), generator(5))
+    if draws.structures:
+        examples += _remote(split, set(real), draws.superfamily_members, generator(7))
+    examples += implied([e for e in examples if e.kind == "scop"], count(draws.implied), generator(6))
     return [example.shorter_first() for example in examples]
 
 
@@ -66,16 +72,6 @@ def _scop(split: splits.Split, flanked: int, rng: np.random.Generator) -> list[E
     used = [
         domains[name] for name in sorted({name for r in references for name in (r.query_id, r.target_id)})
     ]
-    superfamilies = defaultdict(list)
-    for domain in used:
-        superfamilies[domain.superfamily].append(domain)
-    remote = []
-    for members in superfamilies.values():
-        for a, b in rng.integers(len(members), size=(4 * len(members), 2)).tolist():
-            if a != b:
-                x, y = members[a], members[b]
-                remote.append(Example("remote", x.fold, x.sequence, y.sequence, NO_PAIRS, True))
-
     # Whole pairs are picked, so that some have flanks on both sequences.
     donors = {domain.sequence: domain.fold for domain in used}
     flanks: dict[str, tuple[str, str]] = {}
@@ -87,7 +83,23 @@ def _scop(split: splits.Split, flanked: int, rng: np.random.Generator) -> list[E
         for e in aligned
         if e.x in flanks and e.y in flanks
     ]
-    return aligned + remote + extended
+    return aligned + extended
+
+
+def _remote(split: splits.Split, drawn: set[str], members: int, rng: np.random.Generator) -> list[Example]:
+    """Pairs from one superfamily: of the domains in `drawn`, and of more until it has `members`."""
+    superfamilies = defaultdict(list)
+    for domain in splits.scop_domains(split).values():
+        if len(domain.sequence) <= MAX_LENGTH:
+            superfamilies[domain.superfamily].append(domain)
+    examples = []
+    for domains in superfamilies.values():
+        domains.sort(key=lambda domain: domain.sequence not in drawn)
+        kept = domains[: max(members, sum(domain.sequence in drawn for domain in domains))]
+        pairs = list(combinations(kept, 2))
+        for x, y in (pairs[k] for k in rng.permutation(len(pairs))[: 4 * len(kept)]):
+            examples.append(Example("remote", x.fold, x.sequence, y.sequence, NO_PAIRS, True))
+    return examples
 
 
 def _pfam(split: splits.Split, draws: Draws, rng: np.random.Generator) -> list[Example]:

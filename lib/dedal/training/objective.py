@@ -20,6 +20,9 @@ from dedal.model.vocabulary import VOCABULARIES
 from dedal.training import language
 from dedal.training.batches import Batch, Side
 
+HIT_WEIGHT = 0.3
+RIVALS = 9  # how many the hard negatives are chosen from
+
 _features = hk.transform(head.features)
 _classifier = hk.transform(head.classifier)
 
@@ -32,6 +35,7 @@ class Objective:
     homology_weight: float = 20.0
     language_weight: float = 0.0
     negatives: int = 2  # for each x, how many other pairs' y
+    ranking: bool = False  # take the negatives that score highest, and ask that x's own y outscore them
     how: Pass = Pass(dropout=True)  # noqa: RUF009 (immutable)
 
     def __post_init__(self) -> None:
@@ -68,20 +72,42 @@ class Objective:
         keys = jax.random.split(key, 3)
         x, y = self._forms(params, keys[0], batch.x), self._forms(params, keys[1], batch.y)
         n, m = ((side.residues.letters >= 0).sum(axis=1) for side in (batch.x, batch.y))
-        alignment = self._alignment(head.matrices(x["alignment"], y["alignment"]), (n, m), batch, keys[2])
+        terms = {
+            task: self._alignment(head.matrices(x[task], y[task]), (n, m), batch, keys[2])
+            for task in ("alignment", "hit")
+            if task in x
+        }
+        total = terms["alignment"] + HIT_WEIGHT * terms.get("hit", 0)
+        if not self.homology_weight:
+            return total, terms
 
-        # Each x meets its own y, then the next few pairs'.
-        first = np.tile(np.arange(len(n)), self.negatives + 1)
-        second = (first + np.arange(len(first)) // len(n)) % len(n)
-        label = batch.related[first, second]
-        S, O, E = head.matrices(_take(x["homology"], first), _take(y["homology"], second))
-        score = dp.score(S, O, E, (n[first] * (label >= 0), m[second]), self.model.head.homology_tau)
-        logit = head.homology_logit(
-            _classifier.apply(params["head"], None), score, jnp.log(n[first] * m[second])
-        )
+        def logits(x: Any, y: Any, second: Any, wanted: Any) -> Array:
+            """Of each x with the y that its row of `second` names."""
+            first, second = np.arange(len(n)).repeat(second.shape[1]), second.ravel()
+            S, O, E = head.matrices(_take(x, first), _take(y, second))
+            score = dp.score(S, O, E, (n[first] * wanted.ravel(), m[second]), self.model.head.homology_tau)
+            coefficients = _classifier.apply(params["head"], None)
+            return head.homology_logit(coefficients, score, jnp.log(n[first] * m[second])).reshape(len(n), -1)
+
+        # Each x meets its own y, then the next few pairs' or the hardest few.
+        own, forms = np.arange(len(n))[:, None], (x["homology"], y["homology"])
+        second: Any = (own + np.arange(self.negatives + 1)) % len(n)
+        if self.ranking:
+            others = (own + np.arange(1, min(len(n), RIVALS + 1))) % len(n)
+            unrelated = batch.related[own, others] == 0
+            rivals = jax.lax.stop_gradient(logits(*jax.lax.stop_gradient(forms), others, unrelated))
+            hardest = jax.lax.top_k(jnp.where(unrelated, rivals, -np.inf), self.negatives)[1]
+            second = jnp.hstack([own, jnp.asarray(others)[own, hardest]])
+        label = jnp.asarray(batch.related)[own, second]
+        ranked = (label == 0).at[:, 0].set(self.ranking)
+        logit = logits(*forms, second, (label >= 0) | ranked)
         losses = jnp.where(label >= 0, optax.sigmoid_binary_cross_entropy(logit, label), 0)
-        homology = losses.sum() / jnp.maximum((label >= 0).sum(), 1)
-        return alignment + self.homology_weight * homology, {"alignment": alignment, "homology": homology}
+        terms["homology"] = losses.sum() / jnp.maximum((label >= 0).sum(), 1)
+        if self.ranking:
+            # A pair that shares only a fold has no label, and should still rank above other folds.
+            places = jax.nn.log_softmax(jnp.where(ranked, logit, -1e9))[:, 0]
+            terms["ranking"] = -jnp.where(label[:, 0] != 0, places, 0).mean()
+        return total + self.homology_weight * (terms["homology"] + terms.get("ranking", 0)), terms
 
     def _alignment(self, matrices: list[dp.LowRank], lengths: Any, batch: Batch, key: Array) -> Array:
         S, O, E = matrices

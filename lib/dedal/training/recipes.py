@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from dedal import hosts, runs
 from dedal.data import pfam
@@ -13,6 +14,7 @@ from dedal.files import fingerprint
 from dedal.model import checkpoint, esm
 from dedal.model.checkpoint import Model
 from dedal.model.config import ESM2_35M, EncoderConfig, HeadConfig, ModelConfig
+from dedal.model.embedding import Embedder
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.training import examples, trainer
 from dedal.training.batches import Batches, Inputs
@@ -22,15 +24,16 @@ from dedal.training.pairs import Example
 from dedal.training.validation import States, Validator
 
 MIX = {
-    "scop": 0.34,
-    "flanked": 0.10,
-    "homstrad": 0.07,
-    "pfam": 0.28,
-    "remote": 0.03,
-    "copy": 0.07,
+    "scop": 0.30,
+    "implied": 0.12,
+    "flanked": 0.09,
+    "homstrad": 0.05,
+    "pfam": 0.17,
+    "remote": 0.11,
+    "copy": 0.06,
     "peptide": 0.05,
-    "shuffled": 0.025,
-    "shared run": 0.025,
+    "shuffled": 0.02,
+    "shared run": 0.02,
     "bare run": 0.01,
 }
 
@@ -43,16 +46,19 @@ class Recipe:
     schedule: trainer.Schedule
     mix: dict[str, float] = field(default_factory=MIX.copy)
     seed: int = 0
+    homology_weight: float = 10.0
 
     @property
     def objective(self) -> Objective:
-        return Objective(self.model)
+        return Objective(self.model, homology_weight=self.homology_weight, ranking=True)
 
 
 _HEAD = HeadConfig(
     taps=(6, 9, 12),
     width=256,
     blocks=2,
+    standardized=True,
+    positions=True,
     dropout=0.15,
     substitution_rank=64,
     gap_rank=15,
@@ -61,13 +67,14 @@ _HEAD = HeadConfig(
     residue_term=True,
     separate_homology=True,
     homology_tau=1.0,
+    hit_gap_rank=7,
 )
 RECIPES = {
     "base": Recipe(
         "base",
         ModelConfig(ESM2_35M, _HEAD),
         examples.Draws(),
-        trainer.Schedule(3600, 16, 1e-3, 100, "linear", weight_decay=0.05, checkpoint_every=600),
+        trainer.Schedule(2400, 16, 3e-3, 50, "linear", weight_decay=0.05, muon=True, checkpoint_every=600),
     ),
     # A wiring check with no download: a tiny encoder of the paper's kind, trained from scratch on the sample.
     "smoke": Recipe(
@@ -129,7 +136,7 @@ def train(
     with runs.open_run(
         root, recipe.name, {"recipe": asdict(recipe), "objective": asdict(recipe.objective), "examples": data}
     ) as folder:
-        inputs, states = _encoder_inputs(config, [validation, training], cache_gb)
+        inputs, states = encoder_inputs(config, [validation, training], cache_gb)
         batches = Batches(training, recipe.mix, inputs, recipe.schedule.batch_size, recipe.seed)
 
         def validator(params: Any) -> Validator:
@@ -138,7 +145,7 @@ def train(
         if not (folder / checkpoint.FILE).exists():
             params = trainer.fit(
                 recipe.objective,
-                recipe.objective.initialize(jax.random.key(recipe.seed)),
+                start(recipe, training, states),
                 batches,
                 recipe.schedule,
                 folder,
@@ -154,17 +161,26 @@ def train(
     )
 
 
+def start(recipe: Recipe, training: list[Example], states: States) -> dict[str, Any]:
+    """Random weights, and the mean and spread of each of a frozen encoder's channels."""
+    params = recipe.objective.initialize(jax.random.key(recipe.seed))
+    if states and recipe.model.head.standardized:
+        rows = np.concatenate([states(e.y)[::4] for e in training[:: len(training) // 400 + 1]], dtype=np.float32)
+        params["head"]["trunk"] = {"centre": rows.mean(axis=0).ravel(), "spread": rows.std(axis=0).ravel()}
+    return params
+
+
 def ship(trained: Trained) -> None:
     """Replaces the package's own weights."""
     trained.model.save(checkpoint.SHIPPED / trained.name)
 
 
-def _encoder_inputs(
+def encoder_inputs(
     config: ModelConfig, parts: list[list[Example]], cache_gb: float
 ) -> tuple[Inputs, States]:
     if not config.encoder.pretrained:
         return VOCABULARIES[config.encoder.vocabulary].encode, None
-    cache = EmbeddingCache(config.encoder, esm.load(config.encoder), config.head.taps, cache_gb)
+    cache = EmbeddingCache(Embedder(config.encoder, esm.load(config.encoder), config.head.taps), cache_gb)
     for part in parts:
         cache.add(sequence for example in part for sequence in (example.x, example.y))
     return cache.padded, cache.__getitem__

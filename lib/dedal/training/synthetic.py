@@ -35,7 +35,7 @@ def copies(sources: dict[str, str], count: int, rng: np.random.Generator) -> lis
         start, stop = 0, len(x)
         if rng.random() < 0.4:
             start, stop = _span(len(x), rng.integers(len(x) // 4, len(x)), rng)
-        y, pairs = _mutate(x[start:stop], rng.choice([0.0, 0.02, 0.1, 0.3]), rng.poisson(1.2), rng)
+        y, pairs = mutate(x[start:stop], rng.choice([0.0, 0.02, 0.1, 0.3]), rng.poisson(1.2), rng)
         examples.append(Example("copy", group, x, y, pairs + np.array([start, 0]), True))
         if rng.random() < 0.15:
             examples.append(Example("copy", group, x, x, _diagonal(len(x)), True))
@@ -46,7 +46,7 @@ def peptides(sources: dict[str, str], count: int, rng: np.random.Generator) -> l
     examples = []
     for x in _pick(sources, count, rng, longest=MAX_LENGTH):
         start, stop = _span(len(x), min(len(x), round(np.exp(rng.uniform(np.log(5), np.log(40))))), rng)
-        y, pairs = _mutate(x[start:stop], rng.choice([0.0, 0.0, 0.1]), 0, rng)
+        y, pairs = mutate(x[start:stop], rng.choice([0.0, 0.0, 0.1]), 0, rng)
         examples.append(Example("peptide", sources[x], x, y, pairs + np.array([start, 0]), True))
     return examples
 
@@ -68,6 +68,10 @@ def decoys(sources: dict[str, str], count: int, rng: np.random.Generator) -> lis
             x = y[: rng.integers(1, len(y))] if rng.random() < 0.6 else x
         examples.append(Example(kind, group, x, y, NO_PAIRS, False))
     return examples
+
+
+def with_run(sequence: str, rng: np.random.Generator) -> str:
+    return _insert(sequence, _run(rng, longest=80), rng)
 
 
 def _pick(sources: dict[str, str], count: int, rng: np.random.Generator, longest: int) -> list[str]:
@@ -98,7 +102,7 @@ def _insert(sequence: str, run: str, rng: np.random.Generator) -> str:
     return sequence[:at] + run + sequence[at:]
 
 
-def _mutate(sequence: str, rate: float, indels: int, rng: np.random.Generator) -> tuple[str, np.ndarray]:
+def mutate(sequence: str, rate: float, indels: int, rng: np.random.Generator) -> tuple[str, np.ndarray]:
     """The mutant, and its true alignment with the original."""
     columns = [(i, _substitute(a, rng) if rng.random() < rate else a) for i, a in enumerate(sequence)]
     for _ in range(indels):

@@ -37,6 +37,7 @@ class Schedule:
     warmup: int = 8000
     decay: Literal["inverse_sqrt", "linear", "none"] = "inverse_sqrt"
     weight_decay: float = 0.0
+    muon: bool = False  # orthogonalized steps for the large matrices, in place of Adam's
     checkpoint_every: int = 5000
     micro_batch: int | None = None  # how many go through at once; their gradients are accumulated
     patience: int | None = None  # stop after this many checkpoints with no better validation "score"
@@ -69,9 +70,18 @@ class TrainingState(NamedTuple):
     best: Any  # with patience, the params that have validated best
 
 
-def _optimizer(weight_decay: float) -> optax.GradientTransformation:
+def _optimizer(weight_decay: float, muon: bool) -> optax.GradientTransformation:
     decay = optax.add_decayed_weights(weight_decay, lambda params: jax.tree.map(lambda p: p.ndim > 1, params))
-    return optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(), decay)
+    steps = optax.scale_by_adam()
+    if muon:
+        # As large as Adam's steps tend to be, so that one learning rate serves both.
+        sized = optax.stateless_with_tree_map(lambda step, _: 0.2 * max(step.shape) ** 0.5 * step)
+        axes = partial(jax.tree.map, lambda _: optax.contrib.MuonDimensionNumbers())
+        steps = optax.partition(
+            {"large": optax.chain(optax.contrib.scale_by_muon(weight_dimension_numbers=axes), sized), "small": steps},
+            partial(jax.tree.map, lambda p: "large" if p.ndim == 2 and min(p.shape) >= 32 else "small"),
+        )
+    return optax.chain(optax.clip_by_global_norm(1.0), steps, decay)
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
@@ -84,10 +94,10 @@ def _accumulate(loss: Loss, total: Any, params: Any, frozen: Any, seed: int, cou
     return total, {name: part.share * term for name, term in {"loss": value, **terms}.items()}
 
 
-@partial(jax.jit, static_argnums=0)
-def _descend(weight_decay: float, params: Any, moments: Any, gradients: Any, rate: float) -> Any:
+@partial(jax.jit, static_argnums=(0, 1))
+def _descend(weight_decay: float, muon: bool, params: Any, moments: Any, gradients: Any, rate: float) -> Any:
     """Also returns the gradient's norm, and zeros to accumulate the next one in."""
-    changes, moments = _optimizer(weight_decay).update(gradients, moments, params)
+    changes, moments = _optimizer(weight_decay, muon).update(gradients, moments, params)
     params = jax.tree.map(lambda param, change: param - rate * change, params, changes)
     return params, moments, optax.tree.norm(gradients), jax.tree.map(jnp.zeros_like, gradients)
 
@@ -109,7 +119,7 @@ def fit(
     `folder` gets checkpoints, and history.json with a row for the start and for each. A second call resumes.
     """
     early = schedule.patience is not None
-    state = TrainingState(params, _optimizer(schedule.weight_decay).init(params), params if early else {})
+    state = TrainingState(params, _optimizer(schedule.weight_decay, schedule.muon).init(params), params if early else {})
     state, fixed, total = hosts.replicated((state, dict(frozen or {}), jax.tree.map(np.zeros_like, params)))
     options = ocp.CheckpointManagerOptions(max_to_keep=2, enable_async_checkpointing=False)
     with ocp.CheckpointManager((folder / "checkpoints").resolve(), options=options) as checkpoints:
@@ -131,7 +141,7 @@ def fit(
                     total, some = _accumulate(loss, total, state.params, fixed, seed, count, part)
                     found.append(some)
                 *updated, norm, total = _descend(
-                    schedule.weight_decay, *state[:2], total, schedule.rate(step)
+                    schedule.weight_decay, schedule.muon, *state[:2], total, schedule.rate(step)
                 )
             terms: Any = Counter({"gradient norm": float(norm)})
             for some in found:

@@ -50,8 +50,8 @@ class Pair(NamedTuple):
 
 def from_texts(query: str, target: str) -> Pair:
     """Each is a sequence or a FASTA record. If they are two rows of an alignment, that is the reference."""
-    if not target.strip() and query.count(">") > 1:
-        query, target = split_records(query.splitlines(), "query", 2)
+    if not target.strip() and sum(line.lstrip().startswith(">") for line in query.splitlines()) > 1:
+        query, target = split_records(query.splitlines(), "query")
     texts = [text.replace("\ufeff", "").strip() for text in (query, target)]
     x, y = (as_record(text, role) for text, role in zip(texts, ("query", "target"), strict=True))
     rows = [next(entries(t.splitlines(), ""))[1] if t.startswith(">") else t for t in texts]
@@ -64,11 +64,11 @@ def uploaded(name: str, content: bytes) -> list[str]:
     """The text of each record."""
     if len(content) > MOST_BYTES:
         raise DedalError(f"{name}: it is past the limit of {MOST_BYTES:,} bytes; give one or two proteins")
-    return split_records(list(read_lines(name, io.BytesIO(content))), name, 1)
+    return split_records(list(read_lines(name, io.BytesIO(content))), name)
 
 
-def split_records(lines: list[str], name: str, fewest: int) -> list[str]:
-    if not fewest <= (count := len(parse_fasta(lines, name))) <= 2:
+def split_records(lines: list[str], name: str) -> list[str]:
+    if (count := len(parse_fasta(lines, name))) > 2:
         raise DedalError(f"{name}: it has {count} records; the explorer takes two, and `dedal align` many")
     return [f">{header}\n{text}" for header, text in entries(lines, name)]
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from dedal import dp, metrics
 from dedal.aligner import Aligner
+from dedal.alignment import to_partners
 from dedal.data.families import aligned_pairs, ungapped
 from dedal.errors import DedalError
 from dedal.sequences import Record, residues
@@ -115,8 +116,7 @@ class Playground(View):
     def _train(self) -> None:
         if not self._records:
             return self._start()
-        partners = np.full((1, len(self._substitution)), -1)
-        partners[0, self._reference[:, 0]] = self._reference[:, 1]
+        partners = to_partners(self._reference, len(self._substitution))[None]
         self.stage.value = PASSES[0]
         smoothing = {"CRF": self.tau, "Fenchel-Young": self.noise}.get(self.loss.value)
         if smoothing and not smoothing.value:  # or it would be the perceptron loss

@@ -1,7 +1,6 @@
 """The CPU back end: compiled kernels on all cores, called directly or from inside `jax.jit`."""
 
 import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -17,9 +16,9 @@ from dedal.dp.cpu.semirings import Hard, Quick, Soft
 from dedal.dp.cpu.simd import LANES
 from dedal.dp.problem import Problem
 from dedal.dp.tape import SHARES
+from dedal.threads import THREADS
 
 CELLS_PER_THREAD = 50_000  # below this, waking a thread costs more than it saves
-THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def score(problem: Problem, tau: Any) -> Any:

@@ -28,6 +28,7 @@ Pointer = Any
 # Kernels allocate nothing, so they go without reference counts, which would cost more than a short row.
 OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 inline = numba.njit(no_cpython_wrapper=True, **OPTIONS)
+shared = numba.njit(no_cpython_wrapper=True, **OPTIONS | {"forceinline": False})  # one copy for all callers
 
 _Class = TypeVar("_Class", bound=type)
 _METHODS: dict[str, dict[type, Callable[..., Any]]] = {}
@@ -100,8 +101,8 @@ def _primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], 
     return decorate
 
 
-def _has_avx512() -> bool:
-    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+def has_feature(name: str) -> bool:
+    return f"+{name}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -139,6 +140,7 @@ first_lane = _primitive(types.float32, _floats)(lambda builder, a: builder.extra
 bits = _primitive(types.uint16, _mask)(lambda builder, mask: builder.bitcast(mask, ir.IntType(LANES)))
 negate = _primitive(_floats, _floats)(lambda builder, a: builder.fneg(a))
 nearest = _primitive(_floats, _floats)(lambda builder, a: _call(builder, "llvm.rint.v16f32", _FLOATS, a))
+root = _primitive(_floats, _floats)(lambda builder, a: _call(builder, "llvm.sqrt.v16f32", _FLOATS, a))
 
 
 @_primitive(_floats, _floats, _floats)
@@ -155,9 +157,8 @@ def _window(start: int) -> Any:
     """16 consecutive lanes out of the 32 of two vectors."""
 
     def build(builder: Any, a: Any, b: Any) -> Any:
-        if (
-            _has_avx512()
-        ):  # for floats LLVM picks an instruction that overwrites its input, and so must copy it
+        # For floats LLVM picks an instruction that overwrites its input, and so must copy it.
+        if has_feature("avx512f"):
             binding.initialize_native_asmparser()
             kind = ir.FunctionType(_FLOATS, [_FLOATS, _FLOATS])
             return builder.asm(kind, f"valignd $${start}, $1, $2, $0", "=v,v,v", [a, b], False)
@@ -170,11 +171,38 @@ def _spread(lane: int) -> Any:
     return _primitive(_floats, _floats)(lambda builder, a: builder.shuffle_vector(a, a, _INTS(lane)))
 
 
+def _every_other(first: int) -> Any:
+    lanes = _INTS(list(range(first, 2 * LANES, 2)))
+    return _primitive(_floats, _floats, _floats)(lambda builder, a, b: builder.shuffle_vector(a, b, lanes))
+
+
 # after_k(before, vector) moves `vector` up by k lanes, and brings in the last k of `before`.
 after_1, after_2, after_4, after_8 = (_window(LANES - k) for k in (1, 2, 4, 8))
 # before_k(vector, after) moves `vector` down by k lanes, and brings in the first k of `after`.
 before_1, before_2, before_4, before_8 = (_window(k) for k in (1, 2, 4, 8))
 spread_first, spread_last = _spread(0), _spread(LANES - 1)
+evens, odds = (_every_other(first) for first in (0, 1))
+
+
+@_primitive(_floats, _floats, _floats)
+def pair(builder: Any, a: Any, b: Any) -> Any:
+    """Rounds both to bfloat16, and holds the two in each lane's 32 bits."""
+    low, high = (builder.add(builder.bitcast(x, _INTS), _INTS(0x8000)) for x in (a, b))
+    both = builder.or_(builder.lshr(low, _INTS(16)), builder.and_(high, _INTS(-0x10000)))
+    return builder.bitcast(both, _FLOATS)
+
+
+@_primitive(_floats, _floats, _floats, _floats)
+def add_products(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    """Adds to each lane the dot product of a's pair and b's."""
+    if has_feature("avx512bf16"):
+        binding.initialize_native_asmparser()
+        kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+        return builder.asm(kind, "vdpbf16ps $3, $2, $0", "=v,0,v,v", [total, a, b], False)
+    for half, operand in ((builder.shl, _INTS(16)), (builder.and_, _INTS(-0x10000))):
+        factors = (builder.bitcast(half(builder.bitcast(x, _INTS), operand), _FLOATS) for x in (a, b))
+        total = builder.fadd(total, builder.fmul(*factors))
+    return total
 
 
 def _address(context: Any, array: Any, index: Any) -> Any:
@@ -257,7 +285,7 @@ def store_until(pointer: Pointer, offset: int, end: int, value: Floats) -> None:
 @_primitive(_floats, _floats, _floats)
 def ldexp(builder: Any, value: Any, exponent: Any) -> Any:
     """value * 2 ** exponent, for a whole exponent under 128. It may be as negative as it likes."""
-    if _has_avx512():
+    if has_feature("avx512f"):
         return _avx512(builder, "scalef", value, exponent)
     floor = _FLOATS(-127.0)
     whole = builder.fptosi(builder.select(builder.fcmp_ordered(">", exponent, floor), exponent, floor), _INTS)
@@ -268,7 +296,7 @@ def ldexp(builder: Any, value: Any, exponent: Any) -> Any:
 
 @_primitive(_floats, _floats)
 def exponent_of(builder: Any, positive: Any) -> Any:
-    if _has_avx512():
+    if has_feature("avx512f"):
         return _avx512(builder, "getexp", positive)
     biased = builder.lshr(builder.bitcast(positive, _INTS), _INTS(23))
     return builder.sitofp(builder.sub(biased, _INTS(127)), _FLOATS)
@@ -276,7 +304,7 @@ def exponent_of(builder: Any, positive: Any) -> Any:
 
 @_primitive(_floats, _floats)
 def mantissa_of(builder: Any, positive: Any) -> Any:
-    if _has_avx512():
+    if has_feature("avx512f"):
         return _avx512(builder, "getmant", positive, _INT(0))
     fraction = builder.and_(builder.bitcast(positive, _INTS), _INTS(0x007FFFFF))
     return builder.bitcast(builder.or_(fraction, _INTS(0x3F800000)), _FLOATS)

@@ -9,12 +9,15 @@ import pandas as pd
 
 from dedal import cigar, metrics
 from dedal.aligner import Aligner
+from dedal.alignment import identity, to_partners
 from dedal.data import benchmarks, pfam, splits
 from dedal.data.families import Reference, read_families
 from dedal.data.manifests import locate
 from dedal.errors import DedalError
+from dedal.scorers import LearnedScorer
 from dedal.sequences import Record, clean
 from dedal.training import synthetic, validation
+from dedal.training.cache import EmbeddingCache
 from dedal.training.pairs import NO_PAIRS, Example
 
 DEDAL_LIMIT = 511  # the released DEDAL is wrong on longer sequences
@@ -51,6 +54,14 @@ def own_set(path: Path, most: int = PAIRS_PER_FAMILY) -> dict[str, list[Referenc
     raise DedalError(f"{path}: no two rows of one family have a column in common")
 
 
+def aligner(model: str) -> Aligner:
+    """Reads ESM-2's states from the embedding cache, for the sequences that it happens to hold."""
+    found = Aligner(model)
+    if isinstance(scorer := found.scorer, LearnedScorer) and "encoder" not in scorer.model.params:
+        scorer.states = EmbeddingCache(scorer.states).__getitem__
+    return found
+
+
 def contamination(aligner: Aligner) -> str:
     """For a caption. The paper's recipe, known by its decoder, may train on the benchmarks' families."""
     model = getattr(aligner.scorer, "model", None)
@@ -66,23 +77,26 @@ def _keys(sets: Sets) -> pd.DataFrame:
         (name, r.group, r.query_id, r.target_id, r) for name, references in sets.items() for r in references
     ]
     table = pd.DataFrame(rows, columns=[*KEY, "reference"])
-    return table.assign(longest=[max(len(r.query), len(r.target)) for r in table.reference])
+    return table.assign(
+        longest=[max(len(r.query), len(r.target)) for r in table.reference],
+        identity=[identity(r.query, r.target, r.pairs) for r in table.reference],
+    )
 
 
 def score(aligner: Aligner, method: str, sets: Sets) -> pd.DataFrame:
-    """Each pair's F1, aligned as `dedal align --paired` aligns it."""
-    table = _keys(sets)
+    """Each pair's F1, aligned as `dedal align --paired` aligns it.
+
+    `columns` has a row for each predicted pair of residues: its confidence, and whether it is right.
+    """
+    table, rows = _keys(sets), []
     queries = [Record(r.query_id, r.query) for r in table.reference]
     targets = [Record(r.target_id, r.target) for r in table.reference]
-    found = aligner.align_many(queries, targets, paired=True)
-    counts = [
-        (metrics.shared(a.pairs, r.pairs), len(a.pairs), len(r.pairs))
-        for a, r in zip(found, table.reference, strict=True)
-    ]
-    table = table.drop(columns="reference").assign(
-        method=method, f1=[metrics.pooled(*c)["F1"] for c in counts]
-    )
-    return table.join(pd.DataFrame(counts, columns=["correct", "predicted", "known"]))
+    for a, r in zip(aligner.align_many(queries, targets, paired=True), table.reference, strict=True):
+        right = to_partners(r.pairs, len(r.query))[a.pairs[:, 0]] == a.pairs[:, 1]
+        counts = int(right.sum()), len(a.pairs), len(r.pairs)
+        rows.append((method, metrics.pooled(*counts)["F1"], *counts, np.stack([a.confidence, right], axis=1)))
+    found = pd.DataFrame(rows, columns=["method", "f1", "correct", "predicted", "known", "columns"])
+    return table.drop(columns="reference").join(found)
 
 
 def pooled(scores: pd.DataFrame) -> pd.DataFrame:
@@ -138,7 +152,7 @@ def advantage(scores: pd.DataFrame, method: str) -> pd.DataFrame:
 def homology_examples(real: bool) -> list[Example]:
     """Homologs, unrelated pairs and decoys: from the SCOP test folds, or else a few from the sample."""
     if real:
-        rows = [tuple(domain) for domain in splits.scop_domains("test").values()]
+        rows = [domain[:3] for domain in splits.scop_domains("test").values()]
     else:
         rows = [(s, r.group, r.group) for r in sample_set()["sample"] for s in (r.query, r.target)]
     rng, examples = np.random.default_rng(0), []

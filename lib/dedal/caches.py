@@ -1,0 +1,21 @@
+"""Where downloads, embeddings and compiled code are kept."""
+
+import os
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("DEDAL_CACHE") or platformdirs.user_cache_dir("dedal")).expanduser()
+
+
+def keep_compiled_code() -> None:
+    """Before JAX is imported, here or in a child process. Without the cache, it is only slower to start."""
+    with suppress(OSError):
+        (cache_folder() / "xla").mkdir(parents=True, exist_ok=True)
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "xla"))
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

@@ -1,0 +1,1 @@
+"""The experiments of Kimothi et al., "Metric learning on biological sequence embeddings"."""

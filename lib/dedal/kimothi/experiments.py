@@ -1,0 +1,105 @@
+"""Classification and retrieval, under the Euclidean metric and the learned one."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+
+from dedal.kimothi import labelled
+from dedal.metric import SCML, Pooled, ProtVec, Seq2Vec
+from dedal.metric.bases import nearest
+from dedal.progress import bar
+from dedal.threads import in_order
+
+NEIGHBOURS = (1, 5, 10, 20, 30, 40, 50)
+RECALLS = np.linspace(0, 1, 11)
+QUERIES_AT_ONCE = 2048
+
+Embedding = Callable[[np.ndarray], np.ndarray]  # every protein's vector, given which of them are for training
+
+
+def embeddings(sequences: list[str], model: str, epochs: int, seed: int) -> dict[str, Embedding]:
+    """The first three follow the paper: they are fitted on the test sequences too, without labels."""
+    fits: dict[str, Callable[[], np.ndarray]] = {
+        "Seq2Vec 250, fitted on all": lambda: Seq2Vec(250, epochs=epochs, seed=seed).fit(sequences).vectors_,
+        "Seq2Vec 100, fitted on all": lambda: Seq2Vec(100, epochs=epochs, seed=seed).fit(sequences).vectors_,
+        "ProtVec 100, fitted on all": lambda: ProtVec(seed=seed).fit_transform(sequences),
+    }
+    fitted = dict(zip(fits, in_order(lambda fit: fit(), fits.values()), strict=True))
+    pooled = Pooled(model).fit_transform(sequences)
+
+    def inductive(training: np.ndarray) -> np.ndarray:
+        known = [sequences[k] for k in np.flatnonzero(training)]
+        return Seq2Vec(100, epochs=epochs, seed=seed).fit(known).transform(sequences)
+
+    def fixed(vectors: np.ndarray) -> Embedding:
+        return lambda training: vectors
+
+    found = {name: fixed(vectors) for name, vectors in fitted.items()}
+    return found | {"Seq2Vec 100, fitted on training": inductive, f"Pooled {model}": fixed(pooled)}
+
+
+def accuracy(ranked: np.ndarray, truth: np.ndarray, k: int) -> float:
+    """Of the vote among the first k of each row of labels. A tie goes to the nearer neighbour."""
+    first = ranked[:, :k]
+    votes = (first[:, :, None] == first[:, None, :]).sum(axis=2)
+    return float((first[np.arange(len(first)), votes.argmax(axis=1)] == truth).mean())
+
+
+def precisions(relevant: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """[queries, 11]: where each recall is first reached. It is 1 at no recall, and 0 if never reached."""
+    found, needed = relevant.cumsum(axis=1), np.ceil(RECALLS[1:] * totals[:, None] - 1e-9)
+    ranks = np.stack([(found < column[:, None]).sum(axis=1) + 1 for column in needed.T], axis=1)
+    return np.pad(np.where(ranks <= found.shape[1], needed / ranks, 0), ((0, 0), (1, 0)), constant_values=1)
+
+
+def _measures(X: np.ndarray, y: np.ndarray, training: np.ndarray, top: int) -> Iterator[tuple[str, float, float]]:
+    tests, known, totals = np.flatnonzero(~training), y[training], np.bincount(y[training])
+    sums = np.zeros(len(NEIGHBOURS) + len(RECALLS))
+    for some in np.array_split(tests, 1 + len(tests) // QUERIES_AT_ONCE):
+        ranked = known[nearest(X[some], X[training], max(top, *NEIGHBOURS))]
+        precision = precisions(ranked[:, :top] == y[some, None], totals[y[some]]).mean(axis=0)
+        sums += len(some) * np.append([accuracy(ranked, y[some], k) for k in NEIGHBOURS], precision)
+    names = ["accuracy"] * len(NEIGHBOURS) + ["precision"] * len(RECALLS)
+    return zip(names, [*NEIGHBOURS, *RECALLS.round(1)], sums / len(tests), strict=True)
+
+
+def run(
+    families: Any, vectors: Mapping[str, Embedding], groups: np.ndarray, count: int, splits: int, top: int, seed: int
+) -> pd.DataFrame:
+    """Every measure, for each embedding, metric and split. Each split draws its own `count` families."""
+    labels = np.unique(families, return_inverse=True)[1]
+
+    def one(job: tuple[str, int]) -> list[tuple[Any, ...]]:
+        name, repeat = job
+        training = labelled.split(labels, groups, seed + repeat)
+        chosen = np.isin(labels, np.random.default_rng(seed + repeat).permutation(labels.max() + 1)[:count])
+        X, y, training = vectors[name](training)[chosen], labels[chosen], training[chosen]
+        if training.all():
+            return []
+        learned = SCML(random_state=seed).fit(X[training], y[training]).transform(X)
+        spaces = {"Euclidean": X, "learned": learned}
+        return [(name, m, repeat, *row) for m, space in spaces.items() for row in _measures(space, y, training, top)]
+
+    jobs = [(name, repeat) for name in vectors for repeat in range(splits)]
+    rows = [row for some in bar(in_order(one, jobs), f"{count} families", total=len(jobs)) for row in some]
+    return pd.DataFrame(rows, columns=["embedding", "metric", "repeat", "measure", "at", "value"]).assign(families=count)
+
+
+def errors(results: pd.DataFrame, *by: str) -> pd.DataFrame:
+    """The paper's tables I and II: the 10-NN error in percent, as a mean and standard deviation over splits."""
+    tenth = results[(results.measure == "accuracy") & (results["at"] == 10)]
+    wrong = tenth.assign(error=100 * (1 - tenth.value)).groupby([*by, "embedding", "metric"], sort=False).error
+    cells = wrong.mean().map("{:.2f}".format) + wrong.std().fillna(0).map(" ± {:.2f}".format)
+    return cells.unstack(sort=False).reset_index()
+
+
+def classify(known: pd.DataFrame, sequences: list[str], model: str) -> pd.DataFrame:
+    """The likeliest of the known families for each sequence, and its share of the neighbours' vote."""
+    voters = KNeighborsClassifier(min(10, len(known)), weights="distance")
+    pipeline = make_pipeline(Pooled(model), SCML(), voters).fit(known.sequence.tolist(), known.family.to_numpy())
+    votes = pipeline.predict_proba(sequences)
+    return pd.DataFrame({"family": pipeline.classes_[votes.argmax(axis=1)], "vote": votes.max(axis=1)})

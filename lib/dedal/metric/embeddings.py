@@ -1,0 +1,86 @@
+"""One vector for each protein. Each of these takes a list of sequences."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gensim.models import Doc2Vec, Word2Vec
+from gensim.models.doc2vec import TaggedDocument
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from dedal.model import checkpoint
+from dedal.model.embedding import Embedder
+from dedal.progress import bar
+from dedal.sequences import clean
+from dedal.threads import in_order
+
+# One worker, because gensim's threads race, and the result would change from run to run.
+_GENSIM = {"min_count": 1, "workers": 1}
+
+
+def frames(sequence: str) -> list[list[str]]:
+    """The sequence as three sentences of 3-mers that do not overlap."""
+    return [[sequence[k : k + 3] for k in range(start, len(sequence) - 2, 3)] for start in range(3)]
+
+
+def _cleaned(sequences: Iterable[str]) -> list[str]:
+    return [clean(sequence, f"sequence {k}") for k, sequence in enumerate(sequences, 1)]
+
+
+class ProtVec(TransformerMixin, BaseEstimator):
+    """The mean of a protein's 3-mers' skip-gram vectors (Asgari and Mofrad)."""
+
+    def __init__(self, dimensions: int = 100, window: int = 5, epochs: int = 3, seed: int = 0):
+        self.dimensions, self.window, self.epochs, self.seed = dimensions, window, epochs, seed
+
+    def fit(self, X: Iterable[str], y: Any = None) -> "ProtVec":
+        sentences = [frame for sequence in _cleaned(X) for frame in frames(sequence)]
+        sizes = {"vector_size": self.dimensions, "window": self.window, "epochs": self.epochs}
+        self.words_ = Word2Vec(sentences, sg=1, seed=self.seed, **sizes, **_GENSIM).wv
+        return self
+
+    def transform(self, X: Iterable[str]) -> np.ndarray:
+        def mean(sequence: str) -> np.ndarray:
+            rows = [places[word] for frame in frames(sequence) for word in frame if word in places]
+            return self.words_.vectors[rows].sum(axis=0) / max(len(rows), 1)
+
+        places = self.words_.key_to_index
+        return np.array([mean(sequence) for sequence in _cleaned(X)])
+
+
+class Seq2Vec(TransformerMixin, BaseEstimator):
+    """A protein's own doc2vec vector. `vectors_` holds those of the proteins that it was fitted on."""
+
+    def __init__(self, dimensions: int = 100, window: int = 5, epochs: int = 10, seed: int = 0):
+        self.dimensions, self.window, self.epochs, self.seed = dimensions, window, epochs, seed
+
+    def fit(self, X: Iterable[str], y: Any = None) -> "Seq2Vec":
+        documents = [TaggedDocument(self._words(sequence), [k]) for k, sequence in enumerate(_cleaned(X))]
+        sizes = {"vector_size": self.dimensions, "window": self.window, "epochs": self.epochs}
+        self.model_ = Doc2Vec(documents, dm=1, seed=self.seed, **sizes, **_GENSIM)
+        self.vectors_ = self.model_.dv.vectors
+        return self
+
+    def transform(self, X: Iterable[str]) -> np.ndarray:
+        return np.array([self.model_.infer_vector(self._words(sequence)) for sequence in _cleaned(X)])
+
+    @staticmethod
+    def _words(sequence: str) -> list[str]:
+        return [word for frame in frames(sequence) for word in frame]
+
+
+class Pooled(TransformerMixin, BaseEstimator):
+    """The mean over a protein's residues of the top layer of a model's encoder. There is nothing to fit."""
+
+    def __init__(self, model: str | Path = "base"):
+        self.model = model
+
+    def fit(self, X: Any, y: Any = None) -> "Pooled":
+        self.embedder_ = Embedder.of(checkpoint.load(checkpoint.find(self.model)))
+        return self
+
+    def transform(self, X: Iterable[str]) -> np.ndarray:
+        sequences = _cleaned(X)
+        means = in_order(lambda sequence: self.embedder_(sequence)[:, -1].mean(axis=0), sequences)
+        return np.array(list(bar(means, "Embedding", total=len(sequences))))

@@ -1,0 +1,89 @@
+"""Runs ESM-2 on one sequence through `dedal.model.kernels`, on the CPUs that gain from it."""
+
+import os
+import threading
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float, Int
+
+from dedal.dp.cpu import memory, simd
+from dedal.errors import DedalError
+from dedal.model import kernels
+from dedal.model.config import EncoderConfig
+from dedal.model.encoder import angles
+from dedal.model.kernels import BLOCK, CHUNK
+from dedal.model.vocabulary import VOCABULARIES
+
+
+def pays() -> bool:
+    """Only where the processor has the instruction, and unless DEDAL_PRECISION is float32."""
+    precision = os.environ.get("DEDAL_PRECISION") or "auto"
+    if precision not in ("auto", "float32"):
+        raise DedalError(f"DEDAL_PRECISION must be auto or float32, not {precision!r}")
+    return precision == "auto" and simd.has_feature("avx512bf16") and jax.default_backend() == "cpu"
+
+
+class Encoder:
+    """Nothing is compiled for a length, and threads may share it."""
+
+    def __init__(self, config: EncoderConfig, params: Any, taps: tuple[int, ...]):
+        self._config, self._taps, self._local = config, taps, threading.local()
+        self._table = np.asarray(params["input/embed"]["embeddings"]) * VOCABULARIES[config.vocabulary].scale
+        self._output_norm = _norm(params["output/norm"])
+        self._layers = [
+            kernels.Layer._make(
+                (_norm if name.endswith("norm") else _linear)(params[f"layer_{k}/{name}"])
+                for name in kernels.Layer._fields
+            )
+            for k in range(max(taps))
+        ]
+
+    def __call__(self, tokens: Int[np.ndarray, " tokens"]) -> Float[np.ndarray, "tokens taps width"]:
+        if not hasattr(self._local, "memory"):
+            self._local.memory = _allocate(self._config)
+        (x, work), count, width = self._local.memory, len(tokens), self._config.width
+        x = x[: -(-count // BLOCK)]
+        x[:] = self._table[np.resize(tokens, (len(x), BLOCK))].swapaxes(1, 2)
+        states = np.empty((len(x), BLOCK, len(self._taps), width), np.float32)
+        for depth, layer in enumerate(self._layers, 1):
+            kernels.layer(layer, x, count, work)
+            if depth in self._taps:
+                tapped = _standardized(x)
+                if depth == self._config.layers:
+                    tapped = _standardized(tapped * self._output_norm[0, :, None] + self._output_norm[1, :, None])
+                states[:, :, self._taps.index(depth)] = tapped.swapaxes(1, 2)
+        return states.reshape(-1, *states.shape[2:])[:count]
+
+
+def _standardized(x: np.ndarray) -> np.ndarray:
+    x = x - x.mean(axis=1, keepdims=True)
+    x /= np.sqrt(np.einsum("bft,bft->bt", x, x)[:, None] / x.shape[1] + 1e-5)
+    return x
+
+
+def _norm(params: Any) -> np.ndarray:
+    return np.array([params["scale"], params["offset"]])
+
+
+def _linear(params: Any) -> kernels.Linear:
+    rounded = np.asarray(params["w"]).T.astype(jnp.bfloat16, order="C")
+    return kernels.Linear(rounded.view(np.float32), np.array(params["b"]))
+
+
+def _allocate(config: EncoderConfig) -> tuple[np.ndarray, kernels.Workspace]:
+    blocks, width = -(-(config.window + 2) // BLOCK), config.width
+    turns = angles(blocks * BLOCK, width // config.heads)
+    rotation = np.hstack([np.cos(turns), np.sin(turns)]).reshape(blocks, BLOCK, -1).swapaxes(1, 2).copy()
+    return memory.scratch(blocks, width, BLOCK), kernels.Workspace(
+        rotation,
+        queries=memory.scratch(blocks, width // 2, BLOCK),
+        keys=memory.scratch(blocks, width // 2, BLOCK),
+        values=memory.scratch(width, (blocks + 1) * BLOCK // 2),  # an odd stride spreads rows over the cache
+        scores=memory.scratch(blocks * BLOCK + 1, BLOCK),
+        inputs=memory.scratch(CHUNK, width // 2, BLOCK),
+        outputs=memory.scratch(CHUNK, width, BLOCK),
+        hidden=memory.scratch(CHUNK, 2 * width, BLOCK),
+    )

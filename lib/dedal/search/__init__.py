@@ -1,0 +1,1 @@
+"""Searching a database of proteins for homologs."""

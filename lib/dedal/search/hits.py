@@ -1,0 +1,77 @@
+"""A query's hits, and the forms in which they are written."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from dedal import cigar, formats
+from dedal.alignment import Alignment
+from dedal.display import printable
+from dedal.sequences import Record
+
+if TYPE_CHECKING:
+    import pandas
+
+Format = Literal["blast", "a3m", "text", "tsv", "fasta", "json"]
+BLAST = "qseqid sseqid pident length mismatch gapopen qstart qend sstart send evalue bitscore".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Hits:
+    query: Record
+    alignments: list[Alignment]  # best first
+
+    def __iter__(self) -> Iterator[Alignment]:
+        return iter(self.alignments)
+
+    def __len__(self) -> int:
+        return len(self.alignments)
+
+    def __getitem__(self, rank: int) -> Alignment:
+        return self.alignments[rank]
+
+    def __repr__(self) -> str:
+        return self.blast() or f"{printable(self.query.id)}: no hits"
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """BLAST's columns, then the probability and the CIGAR."""
+        import pandas
+
+        rows = [(*_blast_row(a), a.probability, a.cigar) for a in self]
+        return pandas.DataFrame(rows, columns=[*BLAST, "probability", "cigar"])
+
+    def blast(self) -> str:
+        def name(text: str) -> str:
+            text = formats.as_text(text)
+            return f"'{text}" if text.startswith("#") else text  # or the line would be read as a comment
+
+        line = "{}\t{}\t{:.3f}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{:.2e}\t{:.1f}\n"
+        return "".join(line.format(name(q), name(t), *rest) for q, t, *rest in map(_blast_row, self))
+
+    def a3m(self) -> str:
+        """The query, then each hit along it: lower case is an insertion."""
+        records = [(self.query.id, self.query.sequence)]
+        for a in self:
+            query, target = a.span
+            row = "".join(y.lower() if x == "-" else y for x, y in zip(*a.rows, strict=True))
+            name = f"{a.target.id}/{target.start + 1}-{target.stop} evalue={a.evalue:.2e}"
+            records.append((name, "-" * query.start + row + "-" * (len(self.query.sequence) - query.stop)))
+        return "".join(f">{printable(name)}\n{row}\n" for name, row in records)
+
+
+def render(results: Iterable[Hits], format: Format) -> Iterator[str]:
+    if format == "blast":
+        return map(Hits.blast, results)
+    if format == "a3m":
+        return map(Hits.a3m, results)
+    return formats.render((alignment for hits in results for alignment in hits), format)
+
+
+def _blast_row(a: Alignment) -> tuple[Any, ...]:
+    (query, target), columns, identity = a.span, a.columns, a.identity
+    mismatches = len(a.pairs) - int(np.rint(identity * len(columns)))
+    gaps = sum(letter != "M" for _, letter in cigar.runs(cigar.compress(columns)))
+    ends = query.start + 1, query.stop, target.start + 1, target.stop
+    return a.query.id, a.target.id, 100 * identity, len(columns), mismatches, gaps, *ends, a.evalue, a.bits

@@ -1,0 +1,189 @@
+"""`dedal.Index`: a database that is embedded once, and searched many times."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dedal import scorers
+from dedal.aligner import Aligner
+from dedal.alignment import Alignment
+from dedal.errors import DedalError
+from dedal.fasta import stream_fasta
+from dedal.jobs import Protein, as_records
+from dedal.model import checkpoint, pooling, significance
+from dedal.progress import bar
+from dedal.scorers import LearnedScorer, Prepared
+from dedal.search import building
+from dedal.search.hits import Hits
+from dedal.search.ranking import Ranker
+from dedal.search.storage import MANIFEST, Manifest
+from dedal.sequences import Record
+from dedal.threads import in_order
+
+CANDIDATES = 1000
+QUERY_RESIDUES = 2**13  # that share one pass over the vectors
+MOST_CELLS = 8000**2  # of a hit's alignment
+
+Model = str | Path | LearnedScorer | None
+
+
+class Ranking(NamedTuple):
+    query: Record
+    targets: np.ndarray  # positions in the index, best first
+    evalues: np.ndarray
+
+
+class Index:
+    """Opens an index. `model` is needed only if the checkpoint that built it has moved."""
+
+    def __init__(self, folder: str | Path, *, model: Model = None, esm: str | Path | None = None):
+        self.folder = Path(folder).expanduser()
+        self.manifest = Manifest.read(self.folder)
+        if not self.manifest.stored or self.manifest.embedded < self.manifest.stored:
+            raise DedalError(f"{folder}: unfinished; run the same `dedal index` again, and it will go on")
+        self.ranker = Ranker(self.folder, self.manifest)
+        self.sequences, self._model, self._esm = self.ranker.sequences, model, esm
+
+    @classmethod
+    def build(
+        cls,
+        proteins: str | Path | Iterable[Protein],
+        folder: str | Path,
+        *,
+        model: Model = None,
+        append: bool = False,
+        esm: str | Path | None = None,
+        progress: bool = True,
+    ) -> "Index":
+        """From a FASTA file's name, or proteins. `model` defaults to the index's own, or else to "base"."""
+        named = isinstance(proteins, Path) or (isinstance(proteins, str) and not proteins.lstrip().startswith(">"))
+        records = stream_fasta(str(proteins)) if named else as_records(proteins, "target")  # type: ignore[arg-type]
+        return cls._built(folder, records, model, esm, "append" if append else "extend", progress)
+
+    @classmethod
+    def rebuild(
+        cls, folder: str | Path, *, model: Model = None, esm: str | Path | None = None, progress: bool = True
+    ) -> "Index":
+        """From the sequences that it keeps. The old index can be searched until the new one is whole."""
+        Manifest.read(Path(folder).expanduser())
+        return cls._built(folder, (), model, esm, "rebuild", progress)
+
+    @classmethod
+    def _built(
+        cls, folder: str | Path, records: Iterable[Record], model: Model, esm: Any, how: str, progress: bool
+    ) -> "Index":
+        place = Path(folder).expanduser()
+        model = model or (Manifest.read(place).model if (place / MANIFEST).exists() else "base")
+        scorer = _scorer(model, esm)
+        building.build(place, records, scorer, _name(model), how, progress)
+        return cls(folder, model=scorer)
+
+    def __len__(self) -> int:
+        return len(self.sequences)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self):,} sequences, {self.sequences.residue_starts[-1]:,} residues"
+        return f"<Index {self.folder}: {sizes}, model {self.manifest.model_id}>"
+
+    @cached_property
+    def scorer(self) -> LearnedScorer:
+        scorer = _scorer(self._model or self.manifest.model, self._esm)
+        if scorer.id != self.manifest.model_id:
+            raise DedalError(
+                f"{self.folder}: it was built by the model {self.manifest.model_id}, not {scorer.id}; "
+                "`dedal reindex` rebuilds it in place"
+            )
+        return scorer
+
+    def search(
+        self,
+        queries: Iterable[Protein],
+        *,
+        evalue: float = 10.0,
+        max_hits: int = 100,
+        exhaustive: bool = False,
+        realign: bool = False,
+        progress: bool = True,
+    ) -> Iterator[Hits]:
+        """Each query's hits, in order and as they are ready. `realign` aligns them as `Aligner` would."""
+        if not evalue > 0 or max_hits < 1:
+            raise DedalError(f"evalue must be above 0 and max_hits at least 1, not {evalue} and {max_hits}")
+        finish = partial(self._hits, evalue, max_hits, realign)
+        return self._run(finish, queries, None if exhaustive else max(CANDIDATES, 2 * max_hits), progress)
+
+    def rank(
+        self, queries: Iterable[Protein], *, exhaustive: bool = False, progress: bool = True
+    ) -> Iterator[Ranking]:
+        """Every target that was scored, without aligning any."""
+        return self._run(lambda ranking, _: ranking, queries, None if exhaustive else CANDIDATES, progress)
+
+    def _run(
+        self, finish: Callable[[Ranking, Prepared], Any], queries: Any, candidates: int | None, progress: bool
+    ) -> Iterator[Any]:
+        records, model = as_records(queries, "query"), self.scorer.model
+
+        def work(job: tuple[Record, Prepared, np.ndarray]) -> Any:
+            query, x, targets = job
+            measures = self.ranker.measure(x, targets, model.config.head.homology_tau)
+            bits = significance.bits(model.params["search"]["significance"], *measures)
+            order = np.argsort(-bits, kind="stable")
+            return finish(Ranking(query, targets[order], len(self) * 2.0 ** -bits[order]), x)
+
+        results = in_order(work, self._jobs(records, candidates), lambda job: len(job[0].sequence) / 8000)
+        return iter(bar(results, "Searching", total=len(records), unit="query", disable=not progress))
+
+    def _jobs(self, records: list[Record], candidates: int | None) -> Iterator[Any]:
+        batches = np.cumsum([len(record.sequence) for record in records]) // QUERY_RESIDUES
+        for batch in np.split(np.arange(len(records)), np.flatnonzero(np.diff(batches)) + 1) if records else ():
+            some = [records[k] for k in batch]
+            prepared = list(self.scorer.prepare_many(record.sequence for record in some))
+            if candidates and candidates < len(self):
+                yield from zip(some, prepared, self.ranker.candidates(prepared, candidates), strict=True)
+            else:
+                yield from ((*job, self.ranker.everything()) for job in zip(some, prepared, strict=True))
+
+    def _hits(self, evalue: float, max_hits: int, realign: bool, ranking: Ranking, x: Prepared) -> Hits:
+        found, as_stored = [], x._replace(forms=x.forms | {"alignment": x.forms["hit"]})
+        for k in ranking.targets[ranking.evalues <= evalue][:max_hits].tolist():
+            target = self.sequences[k]
+            pair = (x, self.scorer.prepare(target.sequence)) if realign else (as_stored, self.ranker.stored(k, x))
+            found.append(self._align(ranking.query, target, *pair).among(len(self)))
+        kept = [alignment for alignment in found if len(alignment.pairs) and alignment.evalue <= evalue]
+        return Hits(ranking.query, sorted(kept, key=lambda alignment: -alignment.bits))
+
+    def _align(self, query: Record, target: Record, x: Any, y: Any) -> Alignment:
+        aligner, lengths = Aligner(self.scorer), (len(x.letters), len(y.letters))
+        if math.prod(lengths) <= MOST_CELLS:
+            return aligner.explain(query, target, x, y)[0]
+        # One giant hit must not end a search, so it is aligned around its two most similar windows.
+        size, closeness = max(MOST_CELLS // min(lengths), math.isqrt(MOST_CELLS)), x.vectors[1:] @ y.vectors[1:].T
+        parts = []
+        for length, window in zip(lengths, np.unravel_index(closeness.argmax(), closeness.shape), strict=True):
+            start = max(min(pooling.spans(length)[window + 1].start - size // 2, length - size), 0)
+            parts.append(slice(start, start + size))
+        cut = aligner.explain(query, target, x.part(parts[0]), y.part(parts[1]))[0]
+        score, probability, bits = self.scorer.judge(x, y, None)
+        pairs = cut.pairs + np.array([part.start for part in parts])
+        return replace(cut, pairs=pairs, score=score, probability=probability, bits=bits)
+
+
+def _scorer(model: Any, esm: str | Path | None) -> LearnedScorer:
+    scorer = scorers.resolve(model, esm, None, None) if isinstance(model, str | Path) else model
+    if not isinstance(scorer, LearnedScorer) or "search" not in scorer.model.params:
+        raise DedalError(
+            f"{model}: it can align, but was not trained to search; "
+            f"use {', '.join(checkpoint.shipped_names())}, or a checkpoint of one of their recipes"
+        )
+    return scorer
+
+
+def _name(model: Any) -> str:
+    """By which the model can be found again from any folder."""
+    if isinstance(model, LearnedScorer):
+        return model.id
+    return model if model in checkpoint.shipped_names() else str(Path(model).expanduser().resolve())

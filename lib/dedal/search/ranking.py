@@ -1,0 +1,98 @@
+"""Which targets a query is most like: candidates by their vectors, then the fused kernel's scores."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import faiss
+import numpy as np
+
+from dedal import dp
+from dedal.model import head
+from dedal.scorers import Prepared
+from dedal.search import codes
+from dedal.search.storage import Manifest, Sequences
+from dedal.sequences import letter_codes
+
+SHORT = 30  # residues; a peptide's vector says little, so peptides skip the prefilter
+NEAREST = 50  # kept for each window of a query, so that one domain's large family cannot crowd out another's
+VECTORS_AT_ONCE = 2**15
+RESIDUES_AT_ONCE = 2**13  # their factors stay in cache
+
+
+class Measures(NamedTuple):
+    """For each target, in the order that `dedal.model.significance` takes them."""
+
+    score: np.ndarray
+    similarity: np.ndarray
+    cells: np.ndarray
+
+
+class Ranker:
+    def __init__(self, folder: Path, manifest: Manifest):
+        self.sequences = Sequences(folder, manifest.stored)
+        self._residues, self._vectors = manifest.open(folder, self.sequences)
+
+    def everything(self) -> np.ndarray:
+        return np.arange(len(self.sequences))
+
+    @cached_property
+    def _peptides(self) -> np.ndarray:
+        return np.flatnonzero(np.diff(self.sequences.residue_starts) < SHORT)
+
+    def candidates(self, queries: Sequence[Any], count: int) -> Iterator[np.ndarray]:
+        """For each query, about `count` targets. One pass over the vectors serves all the queries."""
+        asked = np.concatenate([query.vectors for query in queries], dtype=np.float32)
+        # A target may come up once for each of its windows.
+        heap = faiss.ResultHeap(len(asked), min(2 * count, len(self._vectors)), keep_max=True)
+        for start in range(0, len(self._vectors), VECTORS_AT_ONCE):
+            block = self._vectors[start : start + VECTORS_AT_ONCE].astype(np.float32)
+            closeness, found = faiss.knn(asked, block, min(heap.k, len(block)), faiss.METRIC_INNER_PRODUCT)
+            heap.add_result(closeness, found + start)
+        heap.finalize()
+        owners = np.searchsorted(self.sequences.vector_starts, heap.I, side="right") - 1
+        cuts = np.cumsum([len(query.vectors) for query in queries])[:-1]
+        for query, targets, closeness in zip(queries, np.split(owners, cuts), np.split(heap.D, cuts), strict=True):
+            ranked = targets.ravel()[np.argsort(-closeness, axis=None, kind="stable")]
+            best = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:count]]
+            chosen = np.concatenate([best, targets[:, :NEAREST].ravel(), self._peptides])
+            yield self.everything() if len(query.letters) < SHORT else np.unique(chosen)
+
+    def measure(self, query: Any, targets: np.ndarray, tau: float) -> Measures:
+        lengths, forms = self.sequences.lengths(targets), query.forms["homology"]
+        scores, similarities = np.empty((2, len(targets)), np.float32)
+        (S, O, E), n = head.matrices(forms, forms), len(query.letters)
+        order, done = np.argsort(-lengths), 0
+        while done < len(order):
+            longest = lengths[order[done]]
+            batch = order[done : done + max(RESIDUES_AT_ONCE // max(longest, n), 1)]
+            y = np.empty((len(batch), longest, S.x.shape[2]), np.float32)
+            starts = self.sequences.residue_starts[targets[batch]]
+            codes.expand(self._residues, starts, lengths[batch], codes.SCALE_BYTES, 0, y)
+            sizes = np.stack([np.full(len(batch), n), lengths[batch]], axis=1)
+            pairs = dp.LowRank(S.x.repeat(len(batch), axis=0), y)
+            scores[batch] = dp.score(pairs, O, E, sizes, tau, backend="cpu")
+            similarities[batch] = self.similarities(query.vectors, targets[batch])
+            done += len(batch)
+        return Measures(scores, similarities, n * lengths)
+
+    def similarities(self, vectors: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        starts = self.sequences.vector_starts[targets]
+        counts = self.sequences.vector_starts[targets + 1] - starts
+        firsts = np.cumsum(counts) - counts
+        rows = self._vectors[np.repeat(starts - firsts, counts) + np.arange(counts.sum())]
+        return np.maximum.reduceat((rows.astype(np.float32) @ vectors.T).max(axis=1), firsts) * codes.VECTOR_STEP
+
+    def stored(self, target: int, like: Prepared) -> Prepared:
+        """A target as its model would prepare it, but with only what the index keeps."""
+        residues, vectors = (
+            slice(*starts[target : target + 2])
+            for starts in (self.sequences.residue_starts, self.sequences.vector_starts)
+        )
+        forms, (S, *gaps) = codes.decode(self._residues[residues], like.forms["hit"]), like.forms["homology"]
+        return Prepared(
+            letter_codes(self.sequences[target].sequence),
+            {"alignment": forms, "homology": [S._replace(values=forms[0].values), *gaps]},
+            self._vectors[vectors] * np.float32(codes.VECTOR_STEP),
+        )
