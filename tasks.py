@@ -131,9 +131,19 @@ def workbook(context: Context, profile: str = "smoke", output: str = "outputs") 
 
 
 @task(help={"families": "auto, pfam_derived or pfam_seed", "ship": "replace the package's own weights"})
-def retrain(context: Context, families: str = "auto", ship: bool = False) -> None:
-    """Train the model `base` again, into outputs/laptop/. Run it again to resume."""
-    run(context, "05", ["recipe=base", "profile=laptop", f"families={families}", f"ship={ship}"])
+def retrain(context: Context, model: str = "base", families: str = "auto", ship: bool = False) -> None:
+    """Train small, base or large again, into outputs/laptop/. Run it again to resume."""
+    run(context, "05", [f"recipe={model}", "profile=laptop", f"families={families}", f"ship={ship}"])
+
+
+@task
+def ingredients(context: Context) -> None:
+    """Measure what each ingredient of `base` is worth, on validation data."""
+    from dedal import reports
+    from dedal.training.ingredients import measure
+
+    root = ROOT / "outputs" / "laptop"
+    print(reports.save(measure(root), root / "ingredients.tsv"))
 
 
 @task

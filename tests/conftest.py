@@ -3,10 +3,15 @@ import tempfile
 
 # Before dedal is imported: no test may read a developer's data, or leave anything in their cache.
 os.environ.pop("DEDAL_DATA", None)
-_cache = tempfile.TemporaryDirectory(prefix="dedal-tests-")
-os.environ["DEDAL_CACHE"] = _cache.name
+if "PYTEST_XDIST_WORKER" not in os.environ:  # workers inherit it, and so share compiled code
+    _cache = tempfile.TemporaryDirectory(prefix="dedal-tests-")
+    os.environ["DEDAL_CACHE"] = _cache.name
 
-import pytest  # noqa: E402
+import pytest
+
+from dedal.caches import keep_compiled_code
+
+keep_compiled_code()
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 import gzip
 import http.server
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -76,6 +77,50 @@ def test_a_closed_pipe_is_quiet(tmp_path):
         assert process.stderr.read() == b""
 
 
+def test_ctrl_c_is_quiet_and_leaves_whole_rows(tmp_path):
+    (tmp_path / "many.fa").write_text(">a\nMKTWY\n" * 1000)
+    command = [
+        DEDAL,
+        "align",
+        tmp_path / "many.fa",
+        tmp_path / "many.fa",
+        "--model",
+        "BLOSUM62",
+        "--format",
+        "tsv",
+    ]
+    # Under a shell's & the signal would be inherited as ignored.
+    options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "bufsize": 0}
+    with subprocess.Popen(
+        [*command, "--no-progress"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
+    ) as process:
+        header, first = process.stdout.readline(), process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate(timeout=60)
+    assert process.returncode == 130 and err.strip() == b""
+    assert header != first and set(out.splitlines(keepends=True)) <= {first}
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_one_line():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [DEDAL, "align", *GLOBINS, "--model", "BLOSUM62"], stdout=full, stderr=subprocess.PIPE
+        )
+    assert_fails((done.returncode, "", done.stderr.decode()), "standard output", "No space left")
+
+
+def test_it_needs_no_network_and_nowhere_to_write(base):
+    nowhere = "/dev/null/nowhere"
+    code, out, err = dedal(
+        *GLOBINS, DEDAL_CACHE=nowhere, JAX_COMPILATION_CACHE_DIR=nowhere, HF_HUB_OFFLINE="1"
+    )
+    assert (code, err) == (0, "") and base.id in out
+    # Numba finds no place for the cache of a function whose file is absent, as for one in a read-only home.
+    script = "import dedal.dp.cpu.simd as s; print(s.kernel(eval(compile('lambda: 2', 'absent', 'eval')))())"
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"2\n"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_two_proteins_of_5000_residues_fit_in_2_gb(tmp_path, proteins):
     from dedal.data import pfam
@@ -92,7 +137,7 @@ def test_two_proteins_of_5000_residues_fit_in_2_gb(tmp_path, proteins):
 
 
 def test_the_plain_install_imports_nothing_of_the_workbook():
-    script = "import sys, dedal.cli, dedal.aligner, dedal.formats; print(*sys.modules)"
+    script = "import sys, dedal.cli, dedal.search.index, dedal.formats; print(*sys.modules)"
     loaded = set(
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
     )

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,7 +22,9 @@ Folder = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folde
 IndexModel = Annotated[
     str | None, Option(help="small, base, large or a checkpoint folder.  [default: the index's own, or base]")
 ]
-Hosts = Annotated[str | None, Option(help='To share the work among hosts: "auto" or "address:port,count,rank".')]
+Hosts = Annotated[
+    str | None, Option(help='To share the work among hosts: "auto" or "address:port,count,rank".')
+]
 
 
 @app.callback()
@@ -64,7 +67,9 @@ def align(
     from dedal.aligner import Aligner
 
     aligner = Aligner(model, mode=mode, esm=esm, gap_open=gap_open, gap_extend=gap_extend)
-    _print(formats.render(aligner.align_many(first, second, paired=paired, progress=progress), format), format)
+    _print(
+        formats.render(aligner.align_many(first, second, paired=paired, progress=progress), format), format
+    )
 
 
 @app.command()
@@ -107,7 +112,9 @@ def search(
     format: Annotated[
         Literal["blast", "a3m", "text", "tsv", "fasta", "json"], Option(help="What to print.")
     ] = "blast",
-    exhaustive: Annotated[bool, Option("--exhaustive", help="Score every target, with no prefilter.")] = False,
+    exhaustive: Annotated[
+        bool, Option("--exhaustive", help="Score every target, with no prefilter.")
+    ] = False,
     realign: Annotated[bool, Option("--realign", help="Align the hits as `dedal align` would.")] = False,
     model: Annotated[str | None, Option(help="Where the index's checkpoint is now, if it has moved.")] = None,
     esm: Esm = None,
@@ -132,13 +139,19 @@ def _print(texts: Iterable[str], format: str) -> None:
 
     from dedal.display import LEGEND
 
-    for text in texts:
-        if sys.stdout.isatty():
-            tqdm.write(text, end="")  # around the progress bar
-        else:
-            print(text, end="", flush=True)
-    if format == "text":
-        print(LEGEND, flush=True)
+    for text in chain(texts, [f"{LEGEND}\n"] if format == "text" else []):
+        try:
+            if sys.stdout.isatty():
+                tqdm.write(text, end="")  # around the progress bar
+            else:
+                print(text, end="", flush=True)
+        except BrokenPipeError:
+            raise  # Typer ends quietly
+        except OSError as error:
+            os.dup2(
+                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+            )  # or Python would fail again at exit
+            raise DedalError(f"standard output: cannot be written: {error.strerror}") from error
 
 
 def main() -> None:

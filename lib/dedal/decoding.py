@@ -35,10 +35,9 @@ class Decoded(NamedTuple):
     def confidence(self) -> np.ndarray:
         return np.clip(self.posteriors[*self.pairs.T], 0, 1)
 
-    def arrays(self) -> list[np.ndarray]:
-        """S, O, E and the posteriors, with a row for each residue of the query."""
-        arrays = [*spelt_out(self.matrices), self.posteriors]
-        return [array.T for array in arrays] if self.transposed else arrays
+    def upright(self, cells: np.ndarray) -> np.ndarray:
+        """With a row for each residue of the query."""
+        return cells.T if self.transposed else cells
 
 
 def decode(matrices: list[Any], mode: Mode, tau: float, settings: Decoding) -> Decoded:
@@ -50,7 +49,9 @@ def decode(matrices: list[Any], mode: Mode, tau: float, settings: Decoding) -> D
     # Relative to the peak, because k equally good copies of a repeat each get 1/k of the probability.
     peak = max(float(posteriors.max()), 0.05)
     costs = {name: peak * getattr(settings, name) for name in ("threshold", "gap_open", "gap_extend")}
-    return Decoded(matrices, posteriors[0], to_pairs(dp.decode(posteriors, **costs, backend="cpu")[0]), np.nan)
+    return Decoded(
+        matrices, posteriors[0], to_pairs(dp.decode(posteriors, **costs, backend="cpu")[0]), np.nan
+    )
 
 
 def spelt_out(matrices: list[Any]) -> list[np.ndarray]:

@@ -18,6 +18,7 @@ from dedal.fasta import read_fasta
 from dedal.files import atomic, write_text
 from dedal.formats import as_text
 from dedal.jobs import as_record
+from dedal.model import checkpoint
 from dedal.sequences import Record
 
 ROOT = MANIFESTS.parent
@@ -60,6 +61,10 @@ def protein(text: str, role: str) -> Record:
     if others:
         raise DedalError(f"{text}: expected one record, not {len(others) + 1}; `dedal align` takes many")
     return first
+
+
+def model_id(model: str) -> str:
+    return checkpoint.load(checkpoint.find(model)).id
 
 
 def relative(path: Path) -> Path:

@@ -14,7 +14,9 @@ def kinship(queries: Sequence[Domain], targets: Sequence[Domain]) -> np.ndarray:
     """[queries, targets]: the nearest level that the two share, or UNRELATED."""
     found = np.zeros((len(queries), len(targets)), np.int8)
     for level in LEVELS:
-        _, labels = np.unique([getattr(domain, level) for domain in (*queries, *targets)], return_inverse=True)
+        _, labels = np.unique(
+            [getattr(domain, level) for domain in (*queries, *targets)], return_inverse=True
+        )
         found += labels[: len(queries), None] != labels[len(queries) :]
     return found
 
@@ -22,5 +24,7 @@ def kinship(queries: Sequence[Domain], targets: Sequence[Domain]) -> np.ndarray:
 def up_to_first_error(kin: np.ndarray, ranked: np.ndarray) -> np.ndarray:
     """For one query's row of `kinship`: the share found at each level, or NaN where there is none to find."""
     hits = np.append(kin[ranked], UNRELATED)
-    found, known = (np.bincount(a, minlength=4)[:UNRELATED] for a in (hits[: np.argmax(hits == UNRELATED)], kin))
+    found, known = (
+        np.bincount(a, minlength=4)[:UNRELATED] for a in (hits[: np.argmax(hits == UNRELATED)], kin)
+    )
     return np.where(known, found / np.maximum(known, 1), np.nan)

@@ -1,9 +1,12 @@
+import json
+from pathlib import Path
+
 import haiku as hk
 import jax
 import numpy as np
 import pytest
 
-from dedal import DedalError
+from dedal import Aligner, DedalError
 from dedal.model import checkpoint, head
 from dedal.model.config import HeadConfig
 
@@ -26,7 +29,7 @@ def test_a_saved_model_is_the_same_model(model, tmp_path):
     [
         (lambda data: data[:-100], "not a dedal checkpoint"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "damaged"),
-        (lambda data: data.replace(b'format\\": 1', b'format\\": 9'), "needs a newer"),
+        (lambda data: data.replace(b'format\\": 2', b'format\\": 9'), "needs a newer"),
     ],
 )
 def test_a_damaged_or_future_file_is_refused(model, tmp_path, damage, message):
@@ -35,6 +38,14 @@ def test_a_damaged_or_future_file_is_refused(model, tmp_path, damage, message):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(DedalError, match=message):
         checkpoint.load(tmp_path)
+
+
+def test_a_checkpoint_of_format_1_aligns_as_it_did():
+    folder = Path(__file__).with_name("format_1")
+    recorded = json.loads((folder / "expected.json").read_text())
+    alignment = Aligner(folder).align(recorded["query"], recorded["target"])
+    assert (alignment.model, alignment.cigar) == (recorded["model"], recorded["cigar"])
+    assert alignment.score == pytest.approx(recorded["score"], rel=1e-4) and np.isnan(alignment.evalue)
 
 
 def test_the_papers_parameterizer_is_symmetric_and_starts_from_its_biases():

@@ -10,8 +10,9 @@ from huggingface_hub import hf_hub_download
 from jax.flatten_util import ravel_pytree
 from numpy.testing import assert_allclose
 
-from dedal.model import embedding, esm
-from dedal.model.config import ESM2_35M, EncoderConfig
+from dedal import DedalError
+from dedal.model import bfloat16, embedding, esm
+from dedal.model.config import ESM2_8M, ESM2_35M, EncoderConfig
 from dedal.model.encoder import Pass, encode
 from dedal.model.vocabulary import VOCABULARIES
 
@@ -31,6 +32,26 @@ def test_esm2_from_a_local_folder_matches_transformers(tmp_path):
             assert_allclose(
                 ours[0, : length + 2 : case["step"], ::40], theirs, atol=1e-3 * np.abs(theirs).max()
             )
+
+
+@pytest.mark.parametrize(("config", "taps"), [(ESM2_8M, (3, 6)), (ESM2_35M, (2,))])
+def test_the_bfloat16_kernels_match_the_encoder(config, taps, proteins):
+    params, text = esm.load(config), "".join(proteins)
+    kernels = bfloat16.Encoder(config, params, taps)
+    # On each side of a vector, a block and a chunk; the long one first, to leave its traces in the workspace.
+    for length in 158, 1, 14, 15, 30, 31, 126, 127:
+        tokens = VOCABULARIES["esm"].encode([text[-length:]], 158)
+        expected = embedding.residue_states.apply(params, None, config, taps, tokens)[0, :length]
+        errors = kernels(tokens[0, : length + 2])[1:-1] - expected
+        assert np.sqrt((errors**2).mean(axis=-1)).max() < 0.05
+
+
+def test_float32_can_be_asked_for(monkeypatch):
+    monkeypatch.setenv("DEDAL_PRECISION", "float32")
+    assert not bfloat16.pays()
+    monkeypatch.setenv("DEDAL_PRECISION", "half")
+    with pytest.raises(DedalError, match="DEDAL_PRECISION must be"):
+        bfloat16.pays()
 
 
 def test_the_default_is_the_papers_transformer():
@@ -85,7 +106,7 @@ def test_rematerialization_holds_one_layer_at_a_time():
 
 @pytest.mark.parametrize("length", [1, 1022, 1023, 1789, 1790, 5000, 36_000])
 def test_windows_cover_a_sequence_and_overlap(length):
-    windows = list(embedding.windows(length, 1022))
+    windows = list(embedding.windows(length, 1022, 255))
     assert (windows[0].start, windows[-1].stop) == (0, length)
     assert all(w.stop - w.start == min(length, 1022) for w in windows)
     assert all(a.stop - b.start >= 255 for a, b in zip(windows, windows[1:], strict=False))  # noqa: RUF007
@@ -97,7 +118,7 @@ def test_a_long_sequences_ends_come_from_its_end_windows():
         jax.random.key(0), TINY, (2,), VOCABULARIES["dedal"].encode(["M"], 1)
     )
     whole, head, tail = (
-        embedding.embed(TINY, params, (2,), s) for s in (sequence, sequence[:40], sequence[-40:])
+        embedding.Embedder(TINY, params, (2,))(s) for s in (sequence, sequence[:40], sequence[-40:])
     )
     assert len(whole) == 100
     assert_allclose([whole[:30], whole[-30:]], [head[:30], tail[-30:]], atol=1e-5)

@@ -11,6 +11,7 @@ from dedal.model import embedding
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.training import cache, recipes, validation
 from dedal.training.batches import collate
+from dedal.training.implied import implied
 from dedal.training.pairs import Example
 
 SMOKE = recipes.recipe("smoke")
@@ -50,17 +51,28 @@ def test_the_cache_is_bounded_and_resumes(monkeypatch, tmp_path):
     params = embedding.residue_states.init(jax.random.key(0), config, (1,), TOKENS(["M"], 1))
     monkeypatch.setenv("DEDAL_CACHE", str(tmp_path))
     monkeypatch.setattr(cache, "SEQUENCES_PER_SHARD", 2)
+    embed, embedded, call = embedding.Embedder(config, params, (1,)), [], embedding.Embedder.__call__
     with pytest.raises(DedalError, match="past cache_gb"):
-        cache.EmbeddingCache(config, params, (1,), 1e-9).add(sequences)
-    cache.EmbeddingCache(config, params, (1,), 1).add(sequences[:2])
-    embedded, again = [], cache.EmbeddingCache(config, params, (1,), 1)
-    monkeypatch.setattr(cache, "embed", lambda *given: embedded.append(given[-1]) or embedding.embed(*given))
+        cache.EmbeddingCache(embed, 1e-9).add(sequences)
+    cache.EmbeddingCache(embed, 1).add(sequences[1:])
+    monkeypatch.setattr(
+        embedding.Embedder, "__call__", lambda *given: embedded.append(given[1]) or call(*given)
+    )
+    again = cache.EmbeddingCache(embed, 1)
     again.add(sequences)
-    assert embedded == ["LLP"]
-    for sequence in sequences:
-        np.testing.assert_allclose(
-            again[sequence], embedding.embed(config, params, (1,), sequence), atol=5e-3
-        )
+    found = [again[sequence] for sequence in sequences]
+    assert embedded == ["MKTWY"]
+    np.testing.assert_allclose(np.concatenate(found), np.concatenate(list(map(embed, sequences))), atol=5e-3)
+
+
+def test_a_pair_is_implied_through_a_third():
+    x, third, y = "MKTWYCHL", "GGMKTWYCHL", "KTWYCHL"
+    known = [
+        Example("scop", "a.1", x, third, np.array([(k, k + 2) for k in range(8)]), True),
+        Example("scop", "a.1", third, y, np.array([(k + 3, k) for k in range(7)]), True),
+    ]
+    (found,) = implied(known, 5, np.random.default_rng(0))
+    assert (found.x, found.y, found.pairs.tolist()) == (y, x, [[k, k + 1] for k in range(7)])
 
 
 def test_calibration_recovers_known_odds():

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from dedal.caches import cache_folder
 from dedal.data.downloads import fetch
 from dedal.errors import DedalError
-from dedal.caches import cache_folder
 from dedal.files import sha256
 
 MANIFESTS = Path(__file__).resolve().parents[3] / "data_manifests"

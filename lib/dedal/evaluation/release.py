@@ -22,7 +22,9 @@ def flanked(references: list[Reference], count: int) -> list[Reference]:
     rng, donors, found = np.random.default_rng(0), {r.query: r.group for r in references}, []
     for k in rng.permutation(len(references))[:count]:
         r = references[k]
-        flanks = (synthetic.foreign_flanks(sequence, r.group, donors, rng) for sequence in (r.query, r.target))
+        flanks = (
+            synthetic.foreign_flanks(sequence, r.group, donors, rng) for sequence in (r.query, r.target)
+        )
         e = Example("flanked", r.group, r.query, r.target, r.pairs, True).flanked(*flanks)
         found.append(replace(r, query=e.x, target=e.y, pairs=e.pairs))
     return found
@@ -32,7 +34,10 @@ def by_bin(scores: pd.DataFrame) -> pd.DataFrame:
     """Mean F1 of "ours" and "PFASUM60", from the rows of `evaluation.score` for all the sets together."""
 
     def binned(values: pd.Series, edges: list[float], unit: str) -> pd.Series:
-        names = [f"{low}–{min(high, 100) if unit else high}{unit}".replace("–inf", "+") for low, high in pairwise(edges)]
+        names = [
+            f"{low}–{min(high, 100) if unit else high}{unit}".replace("–inf", "+")
+            for low, high in pairwise(edges)
+        ]
         return pd.cut(values, edges, right=False, labels=names)
 
     scores = scores[scores.method.isin(["ours", "PFASUM60"])].reset_index(drop=True)

@@ -29,13 +29,20 @@ class Benchmark:
     def scop40(cls) -> "Benchmark":
         """Foldseek's queries that lie in the test folds, against every domain."""
         domains = scop.domains()
-        return cls(domains, [name for name in _published("Foldseek").index if splits.split_of(domains[name].fold) == "test"])
+        return cls(
+            domains,
+            [name for name in _published("Foldseek").index if splits.split_of(domains[name].fold) == "test"],
+        )
 
     @classmethod
     def sample(cls, families: int = 24, members: int = 3) -> "Benchmark":
         """A few bundled domains, for checking the wiring. A clan stands for both superfamily and fold."""
         held_out = [f for f in pfam.families("sample") if splits.split_of(f.clan) == "test"][:families]
-        domains = {m: scop.Domain(f.sequence(m), f.clan, f.clan, f.name) for f in held_out for m in list(f.rows)[:members]}
+        domains = {
+            m: scop.Domain(f.sequence(m), f.clan, f.clan, f.name)
+            for f in held_out
+            for m in list(f.rows)[:members]
+        }
         return cls(domains, list(domains)[:: 4 * members])
 
     @property
@@ -48,7 +55,9 @@ class Benchmark:
 
     @cached_property
     def kinship(self) -> np.ndarray:
-        return sensitivity.kinship([self.domains[name] for name in self.query_ids], list(self.domains.values()))
+        return sensitivity.kinship(
+            [self.domains[name] for name in self.query_ids], list(self.domains.values())
+        )
 
     def sensitivity(self, orders: Iterable[np.ndarray]) -> dict[str, float]:
         """From each query's targets, as positions, best first."""
@@ -56,7 +65,9 @@ class Benchmark:
         return pd.DataFrame(found, columns=sensitivity.LEVELS).mean().to_dict()
 
     def published(self) -> pd.DataFrame:
-        means = {name: _published(name).loc[self.query_ids].mean() for name in manifest("scop40_searches").files}
+        means = {
+            name: _published(name).loc[self.query_ids].mean() for name in manifest("scop40_searches").files
+        }
         return pd.DataFrame(means).T.rename_axis("method").reset_index()
 
 
@@ -66,22 +77,25 @@ def _published(method: str) -> pd.DataFrame:
 
 
 def phmmer(benchmark: Benchmark) -> list[np.ndarray]:
-    queries, targets = (leaks.digitize([r.sequence for r in side]) for side in (benchmark.queries, benchmark.targets))
+    queries, targets = (
+        leaks.digitize([r.sequence for r in side]) for side in (benchmark.queries, benchmark.targets)
+    )
     searches = pyhmmer.hmmer.phmmer(queries, targets, cpus=THREADS, E=1000)
     return [np.array([int(hit.name) for hit in hits], int) for hits in searches]
 
 
-def compare(benchmark: Benchmark, index: Index) -> tuple[pd.DataFrame, list[Ranking]]:
-    """Each method's sensitivity and time, with the query's embedding counted; and our exhaustive rankings."""
-    rows, kept = [], {}
+def compare(benchmark: Benchmark, index: Index) -> pd.DataFrame:
+    """Each method's sensitivity and time, with the query's embedding counted."""
+    rows = []
 
     def ours(exhaustive: bool) -> list[np.ndarray]:
-        kept[exhaustive] = list(index.rank(benchmark.queries, exhaustive=exhaustive))
-        return [ranking.targets for ranking in kept[exhaustive]]
+        return [ranking.targets for ranking in index.rank(benchmark.queries, exhaustive=exhaustive)]
 
     def vectors_alone() -> list[np.ndarray]:
         prepared = index.scorer.prepare_many(query.sequence for query in benchmark.queries)
-        return [np.argsort(-index.ranker.similarities(x.vectors, index.ranker.everything())) for x in prepared]
+        return [
+            np.argsort(-index.ranker.similarities(x.vectors, index.ranker.everything())) for x in prepared
+        ]
 
     list(index.search(benchmark.queries[:1]))  # compiles
     methods: dict[str, Callable[[], list[np.ndarray]]] = {
@@ -95,14 +109,14 @@ def compare(benchmark: Benchmark, index: Index) -> tuple[pd.DataFrame, list[Rank
         orders = method()
         seconds = (time.perf_counter() - began) / len(orders)
         rows.append({"method": name, **benchmark.sensitivity(orders), "seconds a query": seconds})
-    return pd.DataFrame(rows), kept[True]
+    return pd.DataFrame(rows)
 
 
-def false_hits(benchmark: Benchmark, index: Index, rankings: list[Ranking], decoys: int) -> pd.DataFrame:
+def false_hits(benchmark: Benchmark, index: Index, decoys: int) -> pd.DataFrame:
     """The mean number a query at each E-value: from other folds, and for decoys from anywhere."""
     rng = np.random.default_rng(0)
-    chosen = rng.permutation(len(rankings))[:decoys]
-    real = [rankings[k].query.sequence for k in chosen]
+    chosen = rng.permutation(len(benchmark.query_ids))[:decoys]
+    real = [benchmark.domains[benchmark.query_ids[k]].sequence for k in chosen]
 
     def shuffled(sequence: str) -> str:
         return "".join(rng.permutation(list(sequence)))
@@ -113,13 +127,17 @@ def false_hits(benchmark: Benchmark, index: Index, rankings: list[Ranking], deco
     with_runs = index.rank([synthetic.with_run(sequence, rng) for sequence in real])
     long = [shuffled("".join(rng.choice(real, 12))) for _ in range(1 + decoys // 10)]
     evalues = {
-        "test folds": unrelated(rankings, benchmark.kinship),
+        "test folds": unrelated(index.rank(benchmark.queries), benchmark.kinship),
         "the same, with a low-complexity run": unrelated(with_runs, benchmark.kinship[chosen]),
         "shuffled": [r.evalues for r in index.rank(list(map(shuffled, real)))],
         "shuffled, twelve times as long": [r.evalues for r in index.rank(long)],
     }
     rows = [
-        {"queries": name, "number": len(each), **{f"E ≤ {t}": np.mean([(e <= t).sum() for e in each]) for t in THRESHOLDS}}
+        {
+            "queries": name,
+            "number": len(each),
+            **{f"E ≤ {t}": np.mean([(e <= t).sum() for e in each]) for t in THRESHOLDS},
+        }
         for name, each in evalues.items()
     ]
     return pd.DataFrame(rows)
@@ -160,4 +178,9 @@ def recovery(index: Index, table: pd.DataFrame) -> pd.DataFrame:
         for query, r in zip(queries, index.rank(queries), strict=True)
     }
     hit = [target in found[query] for query, target in zip(table["query"], table.target, strict=True)]
-    return table.assign(found=hit).groupby("planted", sort=False).found.agg(number="size", found="mean").reset_index()
+    return (
+        table.assign(found=hit)
+        .groupby("planted", sort=False)
+        .found.agg(number="size", found="mean")
+        .reset_index()
+    )

@@ -73,6 +73,24 @@ def homology(table: pd.DataFrame, reliability: pd.DataFrame) -> Figure:
     return finished(figure)
 
 
+def release(bins: pd.DataFrame, reliability: pd.DataFrame) -> Figure:
+    figure, (left, right) = plt.subplots(1, 2, figsize=(12, 4.2), width_ratios=(2, 1), layout="constrained")
+    long = bins.assign(bin=bins.bin.where(bins.by != "length", bins.bin + " aa")).melt(
+        "bin", ["ours", "PFASUM60"]
+    )
+    sns.barplot(long, x="bin", y="value", hue="variable", palette="colorblind", ax=left)
+    left.set(xlabel="By the reference's identity, by the longer sequence, and with flanks", ylabel="Mean F1")
+    left.tick_params("x", labelrotation=60)
+    sns.move_legend(left, "lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, title=None)
+    right.plot([0, 1], [0, 1], color="grey", linestyle=":")
+    sns.lineplot(
+        reliability, x="predicted", y="observed", hue="set", palette="colorblind", marker=".", ax=right
+    )
+    right.set(xlabel="Column confidence", ylabel="Share that is right", aspect="equal")
+    sns.move_legend(right, "upper left", frameon=False, title=None, fontsize=8)
+    return finished(figure)
+
+
 def scaling(table: pd.DataFrame) -> Figure:
     """The paper's figure S3."""
     batches = table.groupby("pairs")

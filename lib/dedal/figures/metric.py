@@ -20,7 +20,9 @@ def family_sizes(families: pd.Series) -> Figure:
 def curves(results: pd.DataFrame, measure: str, x: str, y: str) -> Figure:
     """A panel for each kind of split, with means over its repeats."""
     panels = results[results.measure == measure].groupby("split", sort=False)
-    figure, grid = plt.subplots(1, len(panels), squeeze=False, sharey=True, figsize=(11, 4), layout="constrained")
+    figure, grid = plt.subplots(
+        1, len(panels), squeeze=False, sharey=True, figsize=(11, 4), layout="constrained"
+    )
     style = {"hue": "embedding", "style": "metric", "style_order": ["learned", "Euclidean"], "errorbar": None}
     for axes, (name, part) in zip(grid.flat, panels, strict=True):
         last = axes is grid.flat[-1]

@@ -56,7 +56,9 @@ def precisions(relevant: np.ndarray, totals: np.ndarray) -> np.ndarray:
     return np.pad(np.where(ranks <= found.shape[1], needed / ranks, 0), ((0, 0), (1, 0)), constant_values=1)
 
 
-def _measures(X: np.ndarray, y: np.ndarray, training: np.ndarray, top: int) -> Iterator[tuple[str, float, float]]:
+def _measures(
+    X: np.ndarray, y: np.ndarray, training: np.ndarray, top: int
+) -> Iterator[tuple[str, float, float]]:
     tests, known, totals = np.flatnonzero(~training), y[training], np.bincount(y[training])
     sums = np.zeros(len(NEIGHBOURS) + len(RECALLS))
     for some in np.array_split(tests, 1 + len(tests) // QUERIES_AT_ONCE):
@@ -68,7 +70,13 @@ def _measures(X: np.ndarray, y: np.ndarray, training: np.ndarray, top: int) -> I
 
 
 def run(
-    families: Any, vectors: Mapping[str, Embedding], groups: np.ndarray, count: int, splits: int, top: int, seed: int
+    families: Any,
+    vectors: Mapping[str, Embedding],
+    groups: np.ndarray,
+    count: int,
+    splits: int,
+    top: int,
+    seed: int,
 ) -> pd.DataFrame:
     """Every measure, for each embedding, metric and split. Each split draws its own `count` families."""
     labels = np.unique(families, return_inverse=True)[1]
@@ -82,17 +90,25 @@ def run(
             return []
         learned = SCML(random_state=seed).fit(X[training], y[training]).transform(X)
         spaces = {"Euclidean": X, "learned": learned}
-        return [(name, m, repeat, *row) for m, space in spaces.items() for row in _measures(space, y, training, top)]
+        return [
+            (name, m, repeat, *row)
+            for m, space in spaces.items()
+            for row in _measures(space, y, training, top)
+        ]
 
     jobs = [(name, repeat) for name in vectors for repeat in range(splits)]
     rows = [row for some in bar(in_order(one, jobs), f"{count} families", total=len(jobs)) for row in some]
-    return pd.DataFrame(rows, columns=["embedding", "metric", "repeat", "measure", "at", "value"]).assign(families=count)
+    return pd.DataFrame(rows, columns=["embedding", "metric", "repeat", "measure", "at", "value"]).assign(
+        families=count
+    )
 
 
 def errors(results: pd.DataFrame, *by: str) -> pd.DataFrame:
-    """The paper's tables I and II: the 10-NN error in percent, as a mean and standard deviation over splits."""
+    """Tables I and II: the 10-NN error in percent, as a mean and standard deviation over splits."""
     tenth = results[(results.measure == "accuracy") & (results["at"] == 10)]
-    wrong = tenth.assign(error=100 * (1 - tenth.value)).groupby([*by, "embedding", "metric"], sort=False).error
+    wrong = (
+        tenth.assign(error=100 * (1 - tenth.value)).groupby([*by, "embedding", "metric"], sort=False).error
+    )
     cells = wrong.mean().map("{:.2f}".format) + wrong.std().fillna(0).map(" ± {:.2f}".format)
     return cells.unstack(sort=False).reset_index()
 
@@ -100,6 +116,8 @@ def errors(results: pd.DataFrame, *by: str) -> pd.DataFrame:
 def classify(known: pd.DataFrame, sequences: list[str], model: str) -> pd.DataFrame:
     """The likeliest of the known families for each sequence, and its share of the neighbours' vote."""
     voters = KNeighborsClassifier(min(10, len(known)), weights="distance")
-    pipeline = make_pipeline(Pooled(model), SCML(), voters).fit(known.sequence.tolist(), known.family.to_numpy())
+    pipeline = make_pipeline(Pooled(model), SCML(), voters).fit(
+        known.sequence.tolist(), known.family.to_numpy()
+    )
     votes = pipeline.predict_proba(sequences)
     return pd.DataFrame({"family": pipeline.classes_[votes.argmax(axis=1)], "vote": votes.max(axis=1)})

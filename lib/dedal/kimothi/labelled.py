@@ -30,7 +30,9 @@ def read(path: Path) -> pd.DataFrame:
         rows.append((*words[:2], clean(text, where)))
     table = pd.DataFrame(rows, columns=["id", "family", "sequence"])
     if (table.family.value_counts() >= 4).sum() < 2:
-        raise DedalError(f"{path}: two families need at least 4 proteins each; a header's second word is its family")
+        raise DedalError(
+            f"{path}: two families need at least 4 proteins each; a header's second word is its family"
+        )
     return table
 
 

@@ -13,10 +13,14 @@ FLOATS_AT_ONCE = 2**22
 
 def nearest(queries: np.ndarray, points: np.ndarray, count: int) -> Int[np.ndarray, "queries count"]:
     """By Euclidean distance, nearest first; or all of the points if there are fewer."""
-    return faiss.knn(*(np.ascontiguousarray(a, np.float32) for a in (queries, points)), min(count, len(points)))[1]
+    return faiss.knn(
+        *(np.ascontiguousarray(a, np.float32) for a in (queries, points)), min(count, len(points))
+    )[1]
 
 
-def discriminative(X: np.ndarray, y: np.ndarray, count: int, seed: int) -> Float[np.ndarray, "count features"]:
+def discriminative(
+    X: np.ndarray, y: np.ndarray, count: int, seed: int
+) -> Float[np.ndarray, "count features"]:
     """Unit vectors from Fisher's discriminant around cluster centres; fewer if the points run out."""
     members = [np.flatnonzero(y == label) for label in np.unique(y)]
     classes = min(len(members), MOST_CLASSES)
@@ -24,7 +28,9 @@ def discriminative(X: np.ndarray, y: np.ndarray, count: int, seed: int) -> Float
     regions = -(-count // (each * len(SCALES)))
     centres = X
     if regions < len(np.unique(X, axis=0)):
-        centres = KMeans(regions, init="random", n_init=1, max_iter=5, random_state=seed).fit(X).cluster_centers_
+        centres = (
+            KMeans(regions, init="random", n_init=1, max_iter=5, random_state=seed).fit(X).cluster_centers_
+        )
 
     # A small class repeats its members, so that every region has one shape.
     found = [rows[nearest(centres, X[rows], max(SCALES))] for rows in members]

@@ -16,7 +16,7 @@ from dedal.metric import bases
 class SCML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Maps points to where Euclidean distance is the learned one. The defaults are the paper's.
 
-    After `fit`, M is `components_.T @ components_`, which is the sum of `weights_` times each of `bases_` squared.
+    After `fit`, M is `components_.T @ components_`: the outer squares of `bases_`, summed by `weights_`.
     """
 
     def __init__(
@@ -71,7 +71,9 @@ def neighbours(X: np.ndarray, y: np.ndarray, genuine: int, impostors: int) -> tu
         inside, outside = np.flatnonzero(y == label), np.flatnonzero(y != label)
         near = inside[bases.nearest(X[inside], X[inside], genuine + 1)]
         # A duplicate may come before the point itself.
-        near = np.take_along_axis(near, np.argsort(near == inside[:, None], axis=1, kind="stable"), axis=1)[:, :-1]
+        near = np.take_along_axis(near, np.argsort(near == inside[:, None], axis=1, kind="stable"), axis=1)[
+            :, :-1
+        ]
         far = outside[bases.nearest(X[inside], X[outside], impostors)]
         same[inside, : near.shape[1]], other[inside, : far.shape[1]] = near, far
     return same, other
@@ -104,11 +106,15 @@ class _Loss:
         graph = graph + graph.T
         scatter = self._X.T @ (graph.sum(axis=1)[:, None] * self._X - graph @ self._X)
         gradient = np.einsum("kf,kf->k", self._bases @ scatter, self._bases).astype(float) / triplets
-        return hinges.sum(dtype=float) / triplets + self._beta * weights.sum(), self.unit * (gradient + self._beta)
+        return hinges.sum(dtype=float) / triplets + self._beta * weights.sum(), self.unit * (
+            gradient + self._beta
+        )
 
     def _distances(self, weights: np.ndarray) -> Float[np.ndarray, "n neighbours"]:
         scaled = self._bases[weights > 0] * np.sqrt(weights[weights > 0])[:, None]
         mapped = self._X @ (scaled.T @ scaled)
         own = np.einsum("nf,nf->n", mapped, self._X)
-        crossed = np.stack([np.einsum("nf,nf->n", mapped, self._X[column]) for column in self._near.T], axis=1)
+        crossed = np.stack(
+            [np.einsum("nf,nf->n", mapped, self._X[column]) for column in self._near.T], axis=1
+        )
         return own[:, None] + own[self._near] - 2 * crossed

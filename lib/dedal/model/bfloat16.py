@@ -53,7 +53,9 @@ class Encoder:
             if depth in self._taps:
                 tapped = _standardized(x)
                 if depth == self._config.layers:
-                    tapped = _standardized(tapped * self._output_norm[0, :, None] + self._output_norm[1, :, None])
+                    tapped = _standardized(
+                        tapped * self._output_norm[0, :, None] + self._output_norm[1, :, None]
+                    )
                 states[:, :, self._taps.index(depth)] = tapped.swapaxes(1, 2)
         return states.reshape(-1, *states.shape[2:])[:count]
 

@@ -44,7 +44,7 @@ class HeadConfig:
     residue_term: bool = False  # add a learned, gated substitution matrix to S
     separate_homology: bool = False  # score homology by its own S, O and E, with low complexity masked
     homology_tau: float = 0.0
-    # If set, homology has constant gaps, and a search aligns its hits from homology's S and gaps of this rank.
+    # If set, homology has constant gaps, and a search aligns hits from homology's S and gaps of this rank.
     hit_gap_rank: int = 0
 
 

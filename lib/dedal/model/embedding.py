@@ -49,7 +49,7 @@ def windows(length: int, size: int, overlap: int) -> Iterator[slice]:
 
 
 class Embedder:
-    """Gives a sequence's [residues, taps, width]. Each goes through alone, so none affects another's rounding."""
+    """Gives a sequence's [residues, taps, width]. Each goes alone, so none affects another's rounding."""
 
     def __init__(self, config: EncoderConfig, params: hk.Params, taps: tuple[int, ...], device: Any = None):
         self.config, self.taps = config, taps

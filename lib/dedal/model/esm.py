@@ -27,13 +27,22 @@ _NORMS = {"attention_norm": "attention.LayerNorm", "mlp_norm": "LayerNorm"}
 def load(config: EncoderConfig, folder: str | Path | None = None) -> hk.Params:
     """From `folder`, else the folder that DEDAL_ESM names, else Hugging Face or its cache."""
     folder = folder or os.environ.get("DEDAL_ESM")
-    path = Path(folder).expanduser() / FILE if folder else _download(str(config.pretrained))
+    path = _within(Path(folder).expanduser(), config) if folder else _download(str(config.pretrained))
     if not path.is_file():
         raise DedalError(f"{path}: no such file; it should be {FILE} from huggingface.co/{config.pretrained}")
     # Our heads were trained on these very weights: any others would give wrong alignments silently.
     if config.sha256 and sha256(path) != config.sha256:
-        raise DedalError(f"{path}: damaged, or not {config.pretrained}; delete it and download it again")
+        remedy = (
+            f"this model needs {config.pretrained}" if folder else "delete it, and it will download again"
+        )
+        raise DedalError(f"{path}: damaged, or another model's; {remedy}")
     return convert(load_file(path), config.layers)
+
+
+def _within(folder: Path, config: EncoderConfig) -> Path:
+    """One folder may serve several models, with a folder inside it for each."""
+    own = folder / str(config.pretrained).split("/")[-1]
+    return (own if own.is_dir() else folder) / FILE
 
 
 def _download(repository: str) -> Path:

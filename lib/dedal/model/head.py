@@ -85,7 +85,9 @@ def features(
         gaps_only = replace(config, substitution_rank=0, residue_term=False, gap_rank=config.hit_gap_rank)
         bias, *gaps = Parameterizer(gaps_only, "hit")(x, residues.letters)
         shared = forms["homology"][0]
-        weights = shared.weights[:-1] * (1 + hk.Bias(name="hit_scales")(jnp.zeros_like(shared.weights[None, :-1])))
+        weights = shared.weights[:-1] * (
+            1 + hk.Bias(name="hit_scales")(jnp.zeros_like(shared.weights[None, :-1]))
+        )
         forms["hit"] = [shared._replace(weights=jnp.append(weights, bias.weights)), *gaps]
     return Features(x, forms)
 

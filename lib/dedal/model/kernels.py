@@ -187,8 +187,14 @@ def _normalize(x: np.ndarray, first: int, count: int, norm: np.ndarray, out: np.
         mean = mean / splat(width)
         inverse = splat(1.0) / simd.root(squares / splat(width) - mean * mean + splat(1e-5))
         for f in range(0, width, 2):
-            u, v = ((load(source, f * BLOCK) - mean) * inverse, (load(source, (f + 1) * BLOCK) - mean) * inverse)
-            u, v = u * splat(norm[0, f]) + splat(norm[1, f]), v * splat(norm[0, f + 1]) + splat(norm[1, f + 1])
+            u, v = (
+                (load(source, f * BLOCK) - mean) * inverse,
+                (load(source, (f + 1) * BLOCK) - mean) * inverse,
+            )
+            u, v = (
+                u * splat(norm[0, f]) + splat(norm[1, f]),
+                v * splat(norm[0, f + 1]) + splat(norm[1, f + 1]),
+            )
             store(target, f // 2 * BLOCK, simd.pair(u, v))
 
 
@@ -204,4 +210,6 @@ def _exp2(x: Floats) -> Floats:
     """To one part in 10,000."""
     whole = simd.nearest(x)
     f = x - whole
-    return simd.ldexp(((splat(0.05500893) * f + splat(0.24221097)) * f + splat(0.69328293)) * f + splat(1.0), whole)
+    return simd.ldexp(
+        ((splat(0.05500893) * f + splat(0.24221097)) * f + splat(0.69328293)) * f + splat(1.0), whole
+    )

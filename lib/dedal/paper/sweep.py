@@ -12,11 +12,11 @@ from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
 from dedal import dp, metrics, runs
+from dedal.alignment import to_partners
 from dedal.data.manifests import locate
 from dedal.data.prepared import Prepared
 from dedal.errors import DedalError
 from dedal.files import atomic, sha256
-from dedal.alignment import to_partners
 from dedal.model.head import Residues, homology_logit, log_cells
 from dedal.paper import sampling, scoring
 from dedal.progress import bar

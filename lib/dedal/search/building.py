@@ -40,7 +40,9 @@ def build(
         held = Manifest.read(folder)
         wanted = replace(wanted, stored=held.stored, embedded=held.stored)
         sequences = Sequences(folder, held.stored)
-        _embed(folder, sequences, held.embedded if held.model_id == scorer.id else 0, wanted, scorer, progress)
+        _embed(
+            folder, sequences, held.embedded if held.model_id == scorer.id else 0, wanted, scorer, progress
+        )
         hosts.wait()
         if hosts.is_first():
             wanted.write(folder)
@@ -92,7 +94,11 @@ def _store(folder: Path, records: Iterable[Record], wanted: Manifest, how: str) 
 
         mark_ends()
         for name, sequence in _others(held, records) if how == "append" else _after(held, records, folder):
-            ends += text.write(f"{name}\t{sequence}\n".encode()), len(sequence), len(pooling.spans(len(sequence)))
+            ends += (
+                text.write(f"{name}\t{sequence}\n".encode()),
+                len(sequence),
+                len(pooling.spans(len(sequence))),
+            )
             count += 1
             mark_ends()
     if not count:
@@ -121,7 +127,9 @@ def _embed(
 ) -> None:
     """Each part has its own range of the files, so hosts write side by side."""
     starts = sequences.residue_starts
-    cuts = np.unique([first, *np.searchsorted(starts, np.arange(starts[first], starts[-1], PART)), len(sequences)])
+    cuts = np.unique(
+        [first, *np.searchsorted(starts, np.arange(starts[first], starts[-1], PART)), len(sequences)]
+    )
     rank, count = hosts.place()
     marks = {(a, b): folder / DONE / f"{wanted.model_id}-{a}-{b}" for a, b in pairwise(cuts.tolist())}
     parts = [part for part, mark in list(marks.items())[rank::count] if not mark.exists()]
@@ -132,13 +140,17 @@ def _embed(
         return codes.encode(scorers[k % len(scorers)].prepare(sequences[k].sequence))
 
     order: Any = (k for part in parts for k in range(*part))
-    encoded = in_order(encode, order, lambda k: (starts[k + 1] - starts[k]) / MAX_LENGTH, max(THREADS, len(devices)))
+    encoded = in_order(
+        encode, order, lambda k: (starts[k + 1] - starts[k]) / MAX_LENGTH, max(THREADS, len(devices))
+    )
     total = sum(int(starts[b] - starts[a]) for a, b in parts)
     with bar(None, "Indexing", total=total, unit="aa", unit_scale=True, disable=not progress) as shown:
         for a, b in parts:
             with (
                 _opened(folder / wanted.files[0], int(starts[a]) * wanted.residue_bytes) as residues,
-                _opened(folder / wanted.files[1], int(sequences.vector_starts[a]) * wanted.vector_bytes) as vectors,
+                _opened(
+                    folder / wanted.files[1], int(sequences.vector_starts[a]) * wanted.vector_bytes
+                ) as vectors,
             ):
                 for _ in range(a, b):
                     rows, pooled = next(encoded)
@@ -160,4 +172,6 @@ def _opened(path: Path, offset: int) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
-        raise DedalError(f"{path.parent}: cannot be written: {error.strerror}; run this again to go on") from error
+        raise DedalError(
+            f"{path.parent}: cannot be written: {error.strerror}; run this again to go on"
+        ) from error

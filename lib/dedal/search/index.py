@@ -61,7 +61,9 @@ class Index:
         progress: bool = True,
     ) -> "Index":
         """From a FASTA file's name, or proteins. `model` defaults to the index's own, or else to "base"."""
-        named = isinstance(proteins, Path) or (isinstance(proteins, str) and not proteins.lstrip().startswith(">"))
+        named = isinstance(proteins, Path) or (
+            isinstance(proteins, str) and not proteins.lstrip().startswith(">")
+        )
         records = stream_fasta(str(proteins)) if named else as_records(proteins, "target")  # type: ignore[arg-type]
         return cls._built(folder, records, model, esm, "append" if append else "extend", progress)
 
@@ -139,7 +141,9 @@ class Index:
 
     def _jobs(self, records: list[Record], candidates: int | None) -> Iterator[Any]:
         batches = np.cumsum([len(record.sequence) for record in records]) // QUERY_RESIDUES
-        for batch in np.split(np.arange(len(records)), np.flatnonzero(np.diff(batches)) + 1) if records else ():
+        for batch in (
+            np.split(np.arange(len(records)), np.flatnonzero(np.diff(batches)) + 1) if records else ()
+        ):
             some = [records[k] for k in batch]
             prepared = list(self.scorer.prepare_many(record.sequence for record in some))
             if candidates and candidates < len(self):
@@ -151,7 +155,11 @@ class Index:
         found, as_stored = [], x._replace(forms=x.forms | {"alignment": x.forms["hit"]})
         for k in ranking.targets[ranking.evalues <= evalue][:max_hits].tolist():
             target = self.sequences[k]
-            pair = (x, self.scorer.prepare(target.sequence)) if realign else (as_stored, self.ranker.stored(k, x))
+            pair = (
+                (x, self.scorer.prepare(target.sequence))
+                if realign
+                else (as_stored, self.ranker.stored(k, x))
+            )
             found.append(self._align(ranking.query, target, *pair).among(len(self)))
         kept = [alignment for alignment in found if len(alignment.pairs) and alignment.evalue <= evalue]
         return Hits(ranking.query, sorted(kept, key=lambda alignment: -alignment.bits))
@@ -161,9 +169,14 @@ class Index:
         if math.prod(lengths) <= MOST_CELLS:
             return aligner.explain(query, target, x, y)[0]
         # One giant hit must not end a search, so it is aligned around its two most similar windows.
-        size, closeness = max(MOST_CELLS // min(lengths), math.isqrt(MOST_CELLS)), x.vectors[1:] @ y.vectors[1:].T
+        size, closeness = (
+            max(MOST_CELLS // min(lengths), math.isqrt(MOST_CELLS)),
+            x.vectors[1:] @ y.vectors[1:].T,
+        )
         parts = []
-        for length, window in zip(lengths, np.unravel_index(closeness.argmax(), closeness.shape), strict=True):
+        for length, window in zip(
+            lengths, np.unravel_index(closeness.argmax(), closeness.shape), strict=True
+        ):
             start = max(min(pooling.spans(length)[window + 1].start - size // 2, length - size), 0)
             parts.append(slice(start, start + size))
         cut = aligner.explain(query, target, x.part(parts[0]), y.part(parts[1]))[0]

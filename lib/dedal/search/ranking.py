@@ -53,7 +53,9 @@ class Ranker:
         heap.finalize()
         owners = np.searchsorted(self.sequences.vector_starts, heap.I, side="right") - 1
         cuts = np.cumsum([len(query.vectors) for query in queries])[:-1]
-        for query, targets, closeness in zip(queries, np.split(owners, cuts), np.split(heap.D, cuts), strict=True):
+        for query, targets, closeness in zip(
+            queries, np.split(owners, cuts), np.split(heap.D, cuts), strict=True
+        ):
             ranked = targets.ravel()[np.argsort(-closeness, axis=None, kind="stable")]
             best = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:count]]
             chosen = np.concatenate([best, targets[:, :NEAREST].ravel(), self._peptides])
@@ -82,7 +84,9 @@ class Ranker:
         counts = self.sequences.vector_starts[targets + 1] - starts
         firsts = np.cumsum(counts) - counts
         rows = self._vectors[np.repeat(starts - firsts, counts) + np.arange(counts.sum())]
-        return np.maximum.reduceat((rows.astype(np.float32) @ vectors.T).max(axis=1), firsts) * codes.VECTOR_STEP
+        return (
+            np.maximum.reduceat((rows.astype(np.float32) @ vectors.T).max(axis=1), firsts) * codes.VECTOR_STEP
+        )
 
     def stored(self, target: int, like: Prepared) -> Prepared:
         """A target as its model would prepare it, but with only what the index keeps."""

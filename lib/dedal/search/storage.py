@@ -35,7 +35,9 @@ class Manifest:
             if (version := fields.pop("format")) <= FORMAT:
                 return cls(**fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise DedalError(f"{folder / MANIFEST}: damaged, or not an index's ({first_line(error)})") from error
+            raise DedalError(
+                f"{folder / MANIFEST}: damaged, or not an index's ({first_line(error)})"
+            ) from error
         raise DedalError(f"{folder}: index format {version} needs a newer dedal-workbook")
 
     def write(self, folder: Path) -> None:
@@ -56,9 +58,16 @@ class Manifest:
 
 
 def mapped(path: Path, dtype: str, *shape: int) -> np.ndarray:
-    needed, found = int(np.prod(shape)) * np.dtype(dtype).itemsize, path.stat().st_size if path.exists() else 0
+    needed, found = (
+        int(np.prod(shape)) * np.dtype(dtype).itemsize,
+        path.stat().st_size if path.exists() else 0,
+    )
     if found < needed:
-        remedy = "index its FASTA file into a new folder" if path.name in (TEXT, *STARTS) else "run `dedal reindex`"
+        remedy = (
+            "index its FASTA file into a new folder"
+            if path.name in (TEXT, *STARTS)
+            else "run `dedal reindex`"
+        )
         raise DedalError(f"{path}: truncated, with {found:,} of {needed:,} bytes; copy it again, or {remedy}")
     return np.asarray(np.memmap(path, dtype, "r", shape=shape)) if needed else np.zeros(shape, dtype)
 

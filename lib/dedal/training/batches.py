@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,8 @@ from dedal.alignment import to_partners
 from dedal.model.head import Residues
 from dedal.training.buckets import bucket
 from dedal.training.examples import balanced
-from dedal.training.pairs import MAX_LENGTH, Example
+from dedal.training.pairs import Example
 from dedal.training.trainer import Part
-
-BUCKETS = (96, 144, 208, 304, MAX_LENGTH)
 
 # Cached states, or tokens for an encoder that is being trained, with room for a given number of residues.
 Inputs = Callable[[list[str], int], np.ndarray]
@@ -34,10 +32,16 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    """`mix` gives each kind of example its share. A batch's pairs have like lengths and come from one pool."""
+    """`mix` gives each kind of example its share. A batch's pairs have like lengths, and one pool."""
 
     def __init__(
-        self, examples: list[Example], mix: Mapping[str, float], inputs: Inputs, size: int, seed: int
+        self,
+        examples: list[Example],
+        mix: Mapping[str, float],
+        inputs: Inputs,
+        lengths: Sequence[int],
+        size: int,
+        seed: int,
     ):
         self._inputs, self._size, self._seed = inputs, size, seed
         buckets = defaultdict(list)
@@ -46,7 +50,9 @@ class Batches:
                 for example, weight in zip(chosen, balanced(chosen), strict=True):
                     pools = _pools(example.group)
                     for pool in pools:
-                        buckets[bucket(BUCKETS, len(example.y)), pool].append((example, share * weight / len(pools)))
+                        buckets[bucket(lengths, len(example.y)), pool].append(
+                            (example, share * weight / len(pools))
+                        )
         self._keys = sorted(buckets)
         self._examples = [[example for example, _ in buckets[key]] for key in self._keys]
         self._weights = [np.array([weight for _, weight in buckets[key]]) for key in self._keys]

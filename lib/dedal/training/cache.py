@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from dedal.errors import DedalError
 from dedal.caches import cache_folder
+from dedal.errors import DedalError
 from dedal.files import atomic, fingerprint, write_json
 from dedal.progress import bar
 from dedal.threads import in_order

@@ -1,4 +1,4 @@
-"""How the shipped model is trained: its settings, and running them."""
+"""How the shipped models are trained: their settings, and running them."""
 
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -10,19 +10,20 @@ import numpy as np
 from dedal import hosts, runs
 from dedal.data import pfam
 from dedal.errors import DedalError
-from dedal.files import fingerprint
+from dedal.files import fingerprint, write_text
 from dedal.model import checkpoint, esm
 from dedal.model.checkpoint import Model
-from dedal.model.config import ESM2_35M, EncoderConfig, HeadConfig, ModelConfig
+from dedal.model.config import ESM2_8M, ESM2_35M, ESM2_150M, EncoderConfig, HeadConfig, ModelConfig
 from dedal.model.embedding import Embedder
 from dedal.model.vocabulary import VOCABULARIES
-from dedal.training import examples, trainer
+from dedal.training import examples, searching, trainer
 from dedal.training.batches import Batches, Inputs
 from dedal.training.cache import EmbeddingCache
 from dedal.training.objective import Objective
-from dedal.training.pairs import Example
+from dedal.training.pairs import MAX_LENGTH, Example
 from dedal.training.validation import States, Validator
 
+CACHE_GB = 14
 MIX = {
     "scop": 0.30,
     "implied": 0.12,
@@ -47,6 +48,7 @@ class Recipe:
     mix: dict[str, float] = field(default_factory=MIX.copy)
     seed: int = 0
     homology_weight: float = 10.0
+    buckets: tuple[int, ...] = (96, 144, 208, 304, MAX_LENGTH)  # longer pairs are left out
 
     @property
     def objective(self) -> Objective:
@@ -69,12 +71,34 @@ _HEAD = HeadConfig(
     homology_tau=1.0,
     hit_gap_rank=7,
 )
+
+
+def _schedule(steps: int) -> trainer.Schedule:
+    return trainer.Schedule(steps, 16, 3e-3, 50, "linear", weight_decay=0.05, muon=True, checkpoint_every=400)
+
+
 RECIPES = {
-    "base": Recipe(
-        "base",
-        ModelConfig(ESM2_35M, _HEAD),
+    "small": Recipe(
+        "small",
+        ModelConfig(ESM2_8M, replace(_HEAD, taps=(3, 5, 6), width=192)),
         examples.Draws(),
-        trainer.Schedule(2400, 16, 3e-3, 50, "linear", weight_decay=0.05, muon=True, checkpoint_every=600),
+        _schedule(1600),
+    ),
+    "base": Recipe("base", ModelConfig(ESM2_35M, _HEAD), examples.Draws(), _schedule(2400)),
+    # Its embeddings cost the most, so it draws fewer sequences.
+    "large": Recipe(
+        "large",
+        ModelConfig(ESM2_150M, replace(_HEAD, taps=(15, 23, 30))),
+        examples.Draws(
+            pfam_families=700,
+            pfam_members=4,
+            superfamily_members=6,
+            flanked_domains=600,
+            copies=700,
+            peptides=2000,
+            decoys=400,
+        ),
+        _schedule(2000),
     ),
     # A wiring check with no download: a tiny encoder of the paper's kind, trained from scratch on the sample.
     "smoke": Recipe(
@@ -84,7 +108,8 @@ RECIPES = {
             replace(_HEAD, taps=(1,), width=32, blocks=1, substitution_rank=16, gap_rank=3),
         ),
         examples.Draws("sample", False, pfam_families=24, pfam_members=4, copies=60, peptides=60, decoys=60),
-        trainer.Schedule(60, 8, 3e-3, 5, "linear", checkpoint_every=20),
+        trainer.Schedule(60, 8, 3e-3, 5, "linear", muon=True, checkpoint_every=30),
+        buckets=(160,),
     ),
 }
 
@@ -116,7 +141,10 @@ def recipe(
 
 def draw(recipe: Recipe) -> tuple[list[Example], list[Example]]:
     """The training and validation examples. They do not change with the seed, so runs share one cache."""
-    train, validation = (examples.draw(split, recipe.draws, 0) for split in ("train", "validation"))
+    train, validation = (
+        [e for e in examples.draw(split, recipe.draws, 0) if len(e.y) <= recipe.buckets[-1]]
+        for split in ("train", "validation")
+    )
     return train, validation
 
 
@@ -125,7 +153,7 @@ def train(
     training: list[Example],
     validation: list[Example],
     root: Path,
-    cache_gb: float = 12,
+    cache_gb: float = CACHE_GB,
     watch: trainer.Watch | None = None,
 ) -> Trained:
     """Embeds, trains and calibrates. Run again after a kill, each stage goes on from where it was."""
@@ -137,7 +165,9 @@ def train(
         root, recipe.name, {"recipe": asdict(recipe), "objective": asdict(recipe.objective), "examples": data}
     ) as folder:
         inputs, states = encoder_inputs(config, [validation, training], cache_gb)
-        batches = Batches(training, recipe.mix, inputs, recipe.schedule.batch_size, recipe.seed)
+        batches = Batches(
+            training, recipe.mix, inputs, recipe.buckets, recipe.schedule.batch_size, recipe.seed
+        )
 
         def validator(params: Any) -> Validator:
             return Validator(Model(config, params), validation, states)
@@ -154,7 +184,18 @@ def train(
                 watch=watch,
             )
             if hosts.is_first():
-                validator(params).tuned().save(folder)
+                drawn = {sequence for example in training for sequence in (example.x, example.y)}
+                known, unseen = (
+                    searching.domains(s, recipe.draws.structures) for s in ("train", "validation")
+                )
+                known = [d for d in known if d.sequence in drawn or not states]
+                model, rankings = searching.ready(
+                    validator(params).tuned(), states, known, unseen, recipe.seed
+                )
+                write_text(
+                    folder / "rankings.tsv", rankings.to_csv(sep="\t", index=False, float_format="%.4g")
+                )
+                model.save(folder)
     model = checkpoint.load(folder)
     return Trained(
         recipe.name, model, folder, trainer.read_history(folder), Validator(model, validation, states)
@@ -165,7 +206,9 @@ def start(recipe: Recipe, training: list[Example], states: States) -> dict[str, 
     """Random weights, and the mean and spread of each of a frozen encoder's channels."""
     params = recipe.objective.initialize(jax.random.key(recipe.seed))
     if states and recipe.model.head.standardized:
-        rows = np.concatenate([states(e.y)[::4] for e in training[:: len(training) // 400 + 1]], dtype=np.float32)
+        rows = np.concatenate(
+            [states(e.y)[::4] for e in training[:: len(training) // 400 + 1]], dtype=np.float32
+        )
         params["head"]["trunk"] = {"centre": rows.mean(axis=0).ravel(), "spread": rows.std(axis=0).ravel()}
     return params
 
@@ -175,9 +218,7 @@ def ship(trained: Trained) -> None:
     trained.model.save(checkpoint.SHIPPED / trained.name)
 
 
-def encoder_inputs(
-    config: ModelConfig, parts: list[list[Example]], cache_gb: float
-) -> tuple[Inputs, States]:
+def encoder_inputs(config: ModelConfig, parts: list[list[Example]], cache_gb: float) -> tuple[Inputs, States]:
     if not config.encoder.pretrained:
         return VOCABULARIES[config.encoder.vocabulary].encode, None
     cache = EmbeddingCache(Embedder(config.encoder, esm.load(config.encoder), config.head.taps), cache_gb)

@@ -78,7 +78,10 @@ def _optimizer(weight_decay: float, muon: bool) -> optax.GradientTransformation:
         sized = optax.stateless_with_tree_map(lambda step, _: 0.2 * max(step.shape) ** 0.5 * step)
         axes = partial(jax.tree.map, lambda _: optax.contrib.MuonDimensionNumbers())
         steps = optax.partition(
-            {"large": optax.chain(optax.contrib.scale_by_muon(weight_dimension_numbers=axes), sized), "small": steps},
+            {
+                "large": optax.chain(optax.contrib.scale_by_muon(weight_dimension_numbers=axes), sized),
+                "small": steps,
+            },
             partial(jax.tree.map, lambda p: "large" if p.ndim == 2 and min(p.shape) >= 32 else "small"),
         )
     return optax.chain(optax.clip_by_global_norm(1.0), steps, decay)
@@ -119,7 +122,9 @@ def fit(
     `folder` gets checkpoints, and history.json with a row for the start and for each. A second call resumes.
     """
     early = schedule.patience is not None
-    state = TrainingState(params, _optimizer(schedule.weight_decay, schedule.muon).init(params), params if early else {})
+    state = TrainingState(
+        params, _optimizer(schedule.weight_decay, schedule.muon).init(params), params if early else {}
+    )
     state, fixed, total = hosts.replicated((state, dict(frozen or {}), jax.tree.map(np.zeros_like, params)))
     options = ocp.CheckpointManagerOptions(max_to_keep=2, enable_async_checkpointing=False)
     with ocp.CheckpointManager((folder / "checkpoints").resolve(), options=options) as checkpoints:

@@ -25,10 +25,10 @@ PAIRS_PER_GROUP = 12
 States = Callable[[str], np.ndarray] | None
 
 
-def thin(examples: list[Example], seed: int = 0) -> list[Example]:
+def thin(examples: list[Example], each: int = PAIRS_PER_GROUP) -> list[Example]:
     """A few of each kind from each group, so that no large fold decides."""
     table = pd.DataFrame({"kind": [e.kind for e in examples], "group": [e.group for e in examples]})
-    kept = table.sample(frac=1, random_state=seed).groupby(["kind", "group"]).head(PAIRS_PER_GROUP)
+    kept = table.sample(frac=1, random_state=0).groupby(["kind", "group"]).head(each)
     return [examples[k] for k in sorted(kept.index)]
 
 
@@ -52,9 +52,9 @@ def prior_weights(homologous: np.ndarray) -> np.ndarray:
 class Validator:
     """Scores one set of weights. `states` gives a frozen encoder's cached output."""
 
-    def __init__(self, model: Model, examples: list[Example], states: States):
+    def __init__(self, model: Model, examples: list[Example], states: States, each: int = PAIRS_PER_GROUP):
         self.model, self._states = model, states
-        self._examples = thin(examples)
+        self._examples = thin(examples, each)
         scorer = LearnedScorer(model, states=states)
         self._features = {s: scorer.prepare(s) for s in {s for e in self._examples for s in (e.x, e.y)}}
 
@@ -93,7 +93,7 @@ class Validator:
 
     def tuned(self) -> Model:
         """The model with its best decoder, and with equation 2 fitted again to unseen folds and clans."""
-        grid = [Decoding(*setting) for setting in product((0.15, 0.2, 0.25, 0.3, 0.35), (0.05, 0.2))]
+        grid = [Decoding(*setting) for setting in product((0.2, 0.3, 0.4), (0.05, 0.2))]
         decoding = max(grid, key=lambda setting: self.alignment(setting).filter(REAL_ALIGNED).mean())
         model = replace(self.model, config=replace(self.model.config, decoding=decoding))
         return model.with_classifier(calibrate(_real(self.homology())))

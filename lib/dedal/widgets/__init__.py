@@ -1,6 +1,7 @@
 """Views for notebooks. Where nobody is watching, as under papermill, each is a picture."""
 
 from dedal.widgets.explorer import Explorer
+from dedal.widgets.hits import HitTable
 from dedal.widgets.playground import Playground
 
-__all__ = ["Explorer", "Playground"]
+__all__ = ["Explorer", "HitTable", "Playground"]

@@ -62,11 +62,9 @@ class Heatmap {
   }
 
   load(panel, path) {
-    const codes = new Uint16Array(copied(panel.codes));
-    const scale = String([panel.title, panel.shape, panel.block, panel.least, panel.step, panel.range]);
-    const same = scale === this.loaded && codes.every((code, k) => code === this.codes[k]);
-    Object.assign(this, { panel, path, codes, loaded: scale });
-    if (same) return; // most sliders leave most panels as they were
+    this.path = path;
+    if (panel === this.panel) return; // most sliders leave most panels as they were
+    Object.assign(this, { panel, codes: new Uint16Array(copied(panel.codes)) });
     this.painted = null;
     this.palette = new Uint8Array(copied(panel.palette));
     const [rows, columns] = panel.shape, image = new ImageData(columns, rows);
@@ -177,7 +175,7 @@ class Side {
     this.strip.onpointerleave = () => board.point(null);
   }
 
-  load({ caption, panels, path, columns }) {
+  load({ caption, path, columns }, panels) {
     this.caption.replaceChildren(...caption.map((line) => html("div", "", line)));
     resize(this.heatmaps, panels.length, this.grid, () => new Heatmap(this.board));
     panels.forEach((panel, k) => this.heatmaps[k].load(panel, path));
@@ -243,13 +241,16 @@ class Board {
   load() {
     const drawing = (this.drawing = this.model.get("_drawing"));
     this.tools.hidden = !drawing.sides || !this.model.get("navigable");
+    this.body.hidden = this.legend.hidden = !drawing.sides;
     if (!drawing.sides) return;
     this.whole = [0, drawing.sequences[0].length, 0, drawing.sequences[1].length];
     this.window = this.model.get("window");
     for (const [name, colour] of Object.entries(drawing.colours)) this.node.style.setProperty(`--${name}`, colour);
     resize(this.sides, drawing.sides.length, this.body, () => new Side(this));
     this.body.classList.toggle("dedal-compared", this.sides.length > 1);
-    drawing.sides.forEach((side, k) => this.sides[k].load(side));
+    let next = 0;
+    const panels = (side) => Array.from({ length: side.panels }, () => this.model.get(`_panel${next++}`));
+    drawing.sides.forEach((side, k) => this.sides[k].load(side, panels(side)));
     const known = drawing.reference !== null, aligned = this.sides[0].columns.length > 0;
     this.legend.textContent = [
       `Rows: ${drawing.names[0]}. Columns: ${drawing.names[1]}. Black: the predicted path.`,

@@ -14,6 +14,7 @@ from dedal.display import printable
 from dedal.widgets.scene import AGREES, DIFFERS, MARKED, SURE, Panel, Scene, diagonals
 
 BLOCKS = 320  # the most along a panel's side
+MOST_PANELS = 8
 BLANK = 2**16 - 1
 
 
@@ -32,6 +33,12 @@ class Board(anywidget.AnyWidget):
 
     scene: Scene | None = None
 
+    def __init__(self) -> None:
+        # A trait for each panel, because only the traits that change are sent.
+        self._shown: dict[str, tuple[Panel, list[int]]] = {}
+        super().__init__()
+        self.add_traits(**{f"_panel{k}": traitlets.Dict().tag(sync=True) for k in range(MOST_PANELS)})
+
     def show(self, scene: Scene) -> None:
         """The zoom and the selection stay while the pair does."""
         previous, self.scene = self.scene, scene
@@ -40,6 +47,10 @@ class Board(anywidget.AnyWidget):
             if not previous or (previous.query, previous.target) != (scene.query, scene.target):
                 self.selection, self.window = [], scene.whole
             self._draw()
+
+    def clear(self, message: str) -> None:
+        self.scene, self._drawing = None, {}
+        self.say(message)
 
     def say(self, message: str, failed: bool = False) -> None:
         with self.hold_sync():
@@ -53,7 +64,16 @@ class Board(anywidget.AnyWidget):
     def _draw(self, change: Any = None) -> None:
         if not (scene := self.scene):
             return
-        self._drawing = {
+        with self.hold_sync():
+            for k, panel in enumerate(panel for side in scene.sides for panel in side.panels):
+                if self._shown.get(name := f"_panel{k}") != (panel, self.window):
+                    self._shown[name] = panel, self.window
+                    setattr(self, name, self._packed(panel))
+            self._drawing = self._described(scene)
+
+    def _described(self, scene: Scene) -> dict[str, Any]:
+        return {
+            "number": self._drawing.get("number", 0) + 1,  # so that it changes whenever a panel does
             "names": [printable(scene.query.id), printable(scene.target.id)],
             "sequences": [scene.query.sequence, scene.target.sequence],
             "window": self.window,
@@ -65,7 +85,7 @@ class Board(anywidget.AnyWidget):
                     "path": diagonals(side.path),
                     # As one string, or ipywidgets would search every column for buffers.
                     "columns": json.dumps(side.alignment and scene.columns(side.alignment)),
-                    "panels": [self._packed(panel) for panel in side.panels],
+                    "panels": len(side.panels),
                 }
                 for side in scene.sides
             ],

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, get_args
 
 import ipywidgets as w
+import jax
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from dedal import display, formats, metrics
 from dedal.aligner import Aligner
 from dedal.alignment import Alignment
-from dedal.decoding import Reading
+from dedal.decoding import Reading, spelt_out
 from dedal.dp.problem import Mode
 from dedal.errors import DedalError
 from dedal.jobs import Protein, as_record
@@ -46,6 +47,8 @@ class Settings:
         self.box = w.VBox([row(*self.controls[:3]), row(*self.controls[3:])], layout={"flex": "1 1 0"})
         self._adopted: Scorer | None = None
         self._last: tuple[Any, scene.Side] | None = None
+        self._leaves: list[Any] = []
+        self._parameters: list[scene.Panel] = []
 
     def side(self, pair: Pair, prepare: Callable[[Scorer, str], Any]) -> scene.Side:
         scorer = self._scorer(self.model.value)
@@ -58,7 +61,7 @@ class Settings:
         return self._last[1]
 
     def forget(self) -> None:
-        self._last = None
+        self._last, self._leaves = None, []
 
     def _adopt(self, scorer: Scorer) -> None:
         """A newly chosen model starts as `dedal align` runs it."""
@@ -75,14 +78,14 @@ class Settings:
             scorer = scorer.with_gaps(*(control.value for control in self.gaps))
         reading = Reading(self.warmth.value, self.decoder.value)
         alignment, decoded = Aligner(scorer, mode=self.mode.value).explain(*pair[:2], x, y, reading)
-        with _THREADS.limit(limits=1, user_api="blas"):  # idle ones would spin while the browser draws
-            S, O, E, posteriors = decoded.arrays()
-        panels = [
-            scene.signed("S: pairing", S),
-            scene.costs("O: opening a gap", O, 26),
-            scene.costs("E: extending it", E, 5.2),
-            scene.shares("Match posterior", posteriors),
-        ]
+        # Temperature leaves S, O and E as they were, unless it changes a close pair's second pass.
+        leaves = jax.tree.leaves(decoded.matrices)
+        if len(leaves) != len(self._leaves) or not all(map(np.array_equal, leaves, self._leaves)):
+            with _THREADS.limit(limits=1, user_api="blas"):  # idle ones would spin while the browser draws
+                S, O, E = map(decoded.upright, spelt_out(decoded.matrices))
+            gaps = scene.costs("O: opening a gap", O, 26), scene.costs("E: extending it", E, 5.2)
+            self._leaves, self._parameters = leaves, [scene.signed("S: pairing", S), *gaps]
+        panels = [*self._parameters, scene.shares("Match posterior", decoded.upright(decoded.posteriors))]
         title, facts = display.heading(alignment)
         if pair.reference is not None:
             facts += f", F1 against the reference {metrics.f1(alignment.pairs, pair.reference):.2f}"

@@ -9,6 +9,7 @@ import operator
 import platform
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
@@ -39,9 +40,10 @@ def kernel(function: Any) -> Any:
     # Numba's cache watches only the function's own file, and would outlive a change to what it inlines.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    return numba.njit(nogil=True, cache=True, **{key: OPTIONS[key] for key in ("_nrt", "error_model")})(
-        function
-    )
+    compiled = numba.njit(nogil=True, _nrt=False, error_model="numpy")(function)
+    with suppress(RuntimeError):  # nowhere to write, as in a read-only home
+        compiled.enable_caching()
+    return compiled
 
 
 def compiled_methods(cls: _Class, borrowed: tuple[Any, ...] = ()) -> _Class:

@@ -1,6 +1,5 @@
-"""Benchmarks of `dedal.dp`. The sides of each comparison take turns, in one run."""
+"""Benchmarks of `dedal.dp`."""
 
-import time
 import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from dedal import dp
-from dedal.data import pfam
 from dedal.dp import cpu, wavefront
 from dedal.dp.problem import pose
+from dedal.speed import race, real_domains
 
 # For each: tau, whether it is a gradient, and the bytes a cell that any kernel must read and write.
 OPERATIONS = {
@@ -28,26 +27,6 @@ OPERATIONS = {
 }
 
 Workloads = Mapping[str, np.ndarray]  # each one's lengths, [batch, 2]
-
-
-def race(runners: Mapping[str, Callable[[], Any]], rounds: int = 5) -> dict[str, float]:
-    """Each one's median time in seconds, after a call to compile it."""
-    times: dict[str, list[float]] = {name: [] for name in runners}
-    for runner in runners.values():
-        jax.block_until_ready(runner())
-    for _ in range(rounds):
-        for name, runner in runners.items():
-            # A quick one runs several times, as it would in a training loop.
-            deadline = time.perf_counter() + 0.05
-            while (start := time.perf_counter()) < deadline:
-                jax.block_until_ready(runner())
-                times[name].append(time.perf_counter() - start)
-    return {name: float(np.median(values)) for name, values in times.items()}
-
-
-def real_domains(count: int) -> list[str]:
-    sequences = [family.sequence(member) for family in pfam.families("sample") for member in family.rows]
-    return [sequences[k] for k in np.random.default_rng(0).integers(len(sequences), size=count)]
 
 
 def workloads(sides: Sequence[int], cells: int, ragged_pairs: int) -> dict[str, np.ndarray]:

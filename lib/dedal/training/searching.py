@@ -1,0 +1,81 @@
+"""Readies a trained model for search: its metric, what it ranks by, and its E-values."""
+
+from dataclasses import replace
+from itertools import product
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dedal import sensitivity
+from dedal.data import splits
+from dedal.data.scop import Domain
+from dedal.model import pooling, significance
+from dedal.model.checkpoint import Model
+from dedal.scorers import LearnedScorer
+from dedal.search.index import Index
+from dedal.sequences import uninformative
+from dedal.threads import in_order
+from dedal.training import metric
+from dedal.training.validation import States
+
+QUERIES_PER_FOLD, DISTRACTORS = 10, 2500
+SIMILARITY_WEIGHTS = (0, 5, 10, 15, 20, 30, 40, 60)
+# Unrelated scores grow at least as fast as the log of the cells, so a smaller charge favours long targets.
+SIZE_CHARGES = (1, 1.5, 2, 3)
+
+
+def domains(split: splits.Split, structures: bool) -> list[Domain]:
+    """SCOP's; or for a wiring check the sample's, where a clan stands for both superfamily and fold."""
+    if structures:
+        return list(splits.scop_domains(split).values())
+    families = splits.pfam_families("sample")[split][:24]
+    return [Domain(f.sequence(m), f.clan, f.clan, f.name) for f in families for m in list(f.rows)[:4]]
+
+
+def ready(
+    model: Model, states: States, training: list[Domain], validation: list[Domain], seed: int
+) -> tuple[Model, pd.DataFrame]:
+    """Also gives the sensitivity of each way to rank. The queries are validation domains."""
+    states = LearnedScorer(model, states=states).states
+    pooled = [pooling.pooled(states(d.sequence), uninformative(d.sequence))[0][0] for d in training]
+    learned = {"metric": metric.fit(np.array(pooled), training, seed)}
+    scorer = LearnedScorer(replace(model, params=model.params | {"search": learned}), states=states)
+
+    rng, folds = np.random.default_rng(0), pd.Series([domain.fold for domain in validation])
+    folds = folds.sample(frac=1, random_state=0).groupby(folds).head(QUERIES_PER_FOLD)
+    queries = [validation[k] for k in folds.index]
+    targets = validation + [training[k] for k in rng.permutation(len(training))[:DISTRACTORS]]
+    measures, kinship = _measure(scorer, queries, targets), sensitivity.kinship(queries, targets)
+
+    def found(weights: tuple[float, float]) -> np.ndarray:
+        orders = np.argsort(-significance.evidence(weights, *measures), axis=1)
+        return pd.DataFrame(map(sensitivity.up_to_first_error, kinship, orders)).mean().to_numpy()
+
+    grid = list(product(SIMILARITY_WEIGHTS, SIZE_CHARGES))
+    table = pd.DataFrame([(*weights, *found(weights)) for weights in grid])
+    table.columns = ["similarity weight", "size charge", *sensitivity.LEVELS]
+    weights = np.array(grid[table[sensitivity.LEVELS].sum(axis=1).argmax()], np.float32)
+    null = significance.evidence(weights, *measures)[kinship == sensitivity.UNRELATED]
+    learned["significance"] = {"weights": weights, **tail(null)}
+    return replace(model, params=model.params | {"search": learned}), table
+
+
+def tail(null: np.ndarray) -> dict[str, np.ndarray]:
+    """The marks and the slope of `significance.bits`, from the evidence of unrelated pairs."""
+    marks = np.quantile(null, 1 - 2.0**-significance.LEVELS)
+    excess = (null[null >= marks[-1]] - marks[-1]).mean() + 1e-6
+    return {"marks": marks.astype(np.float32), "slope": np.array([1 / (excess * np.log(2))], np.float32)}
+
+
+def _measure(scorer: LearnedScorer, queries: list[Domain], targets: list[Domain]) -> np.ndarray:
+    """[measure, query, target], through a real index."""
+    with TemporaryDirectory() as folder:
+        ranker = Index.build([(d.family, d.sequence) for d in targets], folder, model=scorer).ranker
+
+        def measure(query: Domain) -> Any:
+            tau = scorer.model.config.head.homology_tau
+            return ranker.measure(scorer.prepare(query.sequence), ranker.everything(), tau)
+
+        return np.stack(list(in_order(measure, queries)), axis=1)

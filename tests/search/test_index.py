@@ -1,0 +1,108 @@
+import io
+
+import numpy as np
+import pytest
+from Bio import SearchIO
+
+from dedal import Aligner, DedalError, Index, Record, metrics
+from dedal.search import hits as formats
+from dedal.search import index as searching
+from dedal.search import ranking
+
+
+def test_a_query_finds_itself_and_then_its_family(index, benchmark):
+    for hits in index.search(benchmark.queries, evalue=1e-3):
+        assert hits[0].target == hits.query and hits[0].cigar == f"{len(hits.query.sequence)}M"
+        assert [a.evalue for a in hits] == sorted(a.evalue for a in hits)
+        assert {benchmark.domains[a.target.id].fold for a in hits} == {benchmark.domains[hits.query.id].fold}
+    assert benchmark.sensitivity(r.targets for r in index.rank(benchmark.queries))["family"] > 0.9
+
+
+def test_what_is_stored_scores_and_aligns_as_the_aligner_does(index, benchmark, small):
+    query, aligner = benchmark.queries[0], Aligner(small)
+    (stored,), (realigned,) = (index.search([query], max_hits=4, realign=r) for r in (False, True))
+    assert len(realigned) == 4
+    for hit in realigned:
+        direct, (quick,) = aligner.align(query, hit.target), (a for a in stored if a.target == hit.target)
+        assert (hit.cigar, hit.evalue) == (direct.cigar, direct.evalue * len(index))
+        assert quick.bits == pytest.approx(direct.bits, rel=0.02, abs=0.2)
+        assert metrics.f1(quick.pairs, direct.pairs) > 0.7
+    (found,) = index.rank([query])
+    assert -np.log2(found.evalues[1:4] / len(index)) == pytest.approx([a.bits for a in stored][1:], rel=1e-4)
+
+
+def test_the_prefilter_finds_the_nearest_across_blocks(index, benchmark, small, monkeypatch):
+    monkeypatch.setattr(ranking, "VECTORS_AT_ONCE", 17)
+    monkeypatch.setattr(ranking, "NEAREST", 0)
+    prepared = [small.prepare(query.sequence) for query in benchmark.queries]
+    for x, found in zip(prepared, index.ranker.candidates(prepared, 10), strict=True):
+        nearest = np.argsort(-index.ranker.similarities(x.vectors, index.ranker.everything()))
+        assert set(nearest[:5]) <= set(found) and len(found) < 20
+
+
+def test_buried_domains_and_peptides_pass_a_narrow_prefilter(
+    benchmark, small, proteins, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(searching, "CANDIDATES", 6)
+    monkeypatch.setattr(ranking, "NEAREST", 1)
+    query, others = benchmark.queries[0].sequence, [t.sequence for t in benchmark.targets[-8::2]]
+    planted = [Record("long", "".join([*others[:2], query, *others[2:]])), Record("piece", query[20:45])]
+    index = Index.build(benchmark.targets[8:60] + planted, tmp_path, model=small)
+    whole, peptide = index.search([query, query[22:44]], max_hits=3, evalue=0.1)
+    assert {a.target.id for a in whole} == {a.target.id for a in peptide} == {"long", "piece"}
+    assert whole[0].pairs[0].tolist() == [0, len(others[0] + others[1])]
+
+
+def test_decoys_and_runs_have_few_hits(index, benchmark):
+    rng = np.random.default_rng(0)
+    shuffles = ["".join(rng.permutation(list(t.sequence))) for t in benchmark.targets[::4]]
+    counts = [
+        (r.evalues <= 1).sum() for r in index.rank([*shuffles, "".join(shuffles[:10]), "Q" * 90, "X" * 50])
+    ]
+    assert np.mean(counts) < 3 and max(counts[-3:]) <= 3
+
+
+def test_a_giant_hit_is_aligned_in_part_and_scored_whole(small, proteins, tmp_path, monkeypatch):
+    long = "".join(proteins[:3])
+    index = Index.build([long], tmp_path, model=small)
+    ((whole,),) = index.search([long[50:]])
+    monkeypatch.setattr(searching, "MOST_CELLS", 300**2)
+    ((part,),) = index.search([long[50:]])
+    assert part.bits == pytest.approx(whole.bits, rel=1e-4) and 150 < len(part.pairs) <= 300
+    assert (part.pairs[:, 1] - part.pairs[:, 0] == 50).all()
+
+
+def test_the_blast_table_the_frame_and_a3m_agree(index, benchmark):
+    queries = [Record("#1", benchmark.queries[0].sequence), Record("=2", benchmark.queries[1].sequence)]
+    results = list(index.search(queries, max_hits=4))
+    parsed = list(SearchIO.parse(io.StringIO("".join(formats.render(results, "blast"))), "blast-tab"))
+    assert [query.id for query in parsed] == ["'#1", "'=2"]
+    for hits, theirs in zip(results, parsed, strict=True):
+        assert hits.to_frame().sseqid.tolist() == [hit.id for hit in theirs]
+        for a, (hsp,), row in zip(hits, theirs, hits.a3m().splitlines()[3::2], strict=True):
+            counts, (query, target) = a.to_biopython().counts(), a.span
+            assert (hsp.query_range, hsp.hit_range) == (
+                (query.start, query.stop),
+                (target.start, target.stop),
+            )
+            assert (hsp.mismatch_num, hsp.gapopen_num) == (counts.mismatches, counts.open_gaps)
+            assert hsp.evalue == pytest.approx(a.evalue, rel=0.01)
+            matched = [letter for letter in row if not letter.islower()]
+            assert (
+                len(matched) == len(a.query.sequence)
+                and row.replace("-", "").upper() == a.target.sequence[target]
+            )
+            assert all(matched[i] == a.target.sequence[j] for i, j in a.pairs)
+
+
+def test_align_counts_its_targets_in_the_evalue(small, proteins):
+    aligner = Aligner(small)
+    among_three = next(aligner.align_many(proteins[:1], proteins[1:4]))
+    assert among_three.evalue == 3 * aligner.align(*proteins[:2]).evalue > 0.003
+
+
+def test_bad_options_raise_at_once(index):
+    for options in {"evalue": 0}, {"max_hits": 0}, {"evalue": float("nan")}:
+        with pytest.raises(DedalError, match="evalue must be"):
+            index.search(["MKT"], **options)
+    assert list(index.search([])) == []
