@@ -84,7 +84,7 @@ def phmmer(benchmark: Benchmark) -> list[np.ndarray]:
     return [np.array([int(hit.name) for hit in hits], int) for hits in searches]
 
 
-def compare(benchmark: Benchmark, index: Index) -> pd.DataFrame:
+def compare(benchmark: Benchmark, index: Index, others: bool) -> pd.DataFrame:
     """Each method's sensitivity and time, with the query's embedding counted."""
     rows = []
 
@@ -104,7 +104,7 @@ def compare(benchmark: Benchmark, index: Index) -> pd.DataFrame:
         "ours, vectors alone": vectors_alone,
         "phmmer": partial(phmmer, benchmark),
     }
-    for name, method in methods.items():
+    for name, method in list(methods.items())[: None if others else 1]:
         began = time.perf_counter()
         orders = method()
         seconds = (time.perf_counter() - began) / len(orders)

@@ -32,7 +32,6 @@ class HeadConfig:
     taps: tuple[int, ...] = (6,)  # the encoder layers that it reads, counted from 1
     width: int | None = None  # of a convolutional trunk between the encoder and the forms
     blocks: int = 0
-    dilation: int = 1  # each block's convolution reaches this many times as far as the one before
     standardized: bool = False  # shift and scale each input channel, by figures fixed before training
     positions: bool = False  # tell the trunk where in its sequence each residue lies
     dropout: float = 0.0

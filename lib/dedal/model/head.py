@@ -129,10 +129,10 @@ class Trunk(hk.Module):
         x += hk.Linear(width, with_bias=False, w_init=jnp.zeros, name="length")(shortness)
         if self.config.positions:
             x += hk.Linear(width, with_bias=False, name="places")(_places(present))
-        for reach in (self.config.dilation**k for k in range(self.config.blocks)):
-            padded = jnp.pad(jnp.where(present, normalize(x), 0), ((0, 0), (reach, reach), (0, 0)))
+        for _ in range(self.config.blocks):
+            padded = jnp.pad(jnp.where(present, normalize(x), 0), ((0, 0), (1, 1), (0, 0)))
             # A width-3 convolution, as one product: XLA's CPU convolutions are slow to differentiate.
-            window = jnp.concatenate([padded[:, k * reach :][:, : x.shape[1]] for k in range(3)], axis=-1)
+            window = jnp.concatenate([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], axis=-1)
             x += dropout(jax.nn.gelu(hk.Linear(width, name="convolution")(window)))
         return normalize(x)
 

@@ -82,9 +82,9 @@ RECIPES = {
         "small",
         ModelConfig(ESM2_8M, replace(_HEAD, taps=(3, 5, 6), width=192)),
         examples.Draws(),
-        _schedule(1600),
+        _schedule(1200),
     ),
-    "base": Recipe("base", ModelConfig(ESM2_35M, _HEAD), examples.Draws(), _schedule(2400)),
+    "base": Recipe("base", ModelConfig(ESM2_35M, _HEAD), examples.Draws(), _schedule(2000)),
     # Its embeddings cost the most, so it draws fewer sequences.
     "large": Recipe(
         "large",
@@ -98,7 +98,7 @@ RECIPES = {
             peptides=2000,
             decoys=400,
         ),
-        _schedule(2000),
+        _schedule(1600),
     ),
     # A wiring check with no download: a tiny encoder of the paper's kind, trained from scratch on the sample.
     "smoke": Recipe(
