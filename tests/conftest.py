@@ -6,6 +6,8 @@ os.environ.pop("DEDAL_DATA", None)
 if "PYTEST_XDIST_WORKER" not in os.environ:  # workers inherit it, and so share compiled code
     _cache = tempfile.TemporaryDirectory(prefix="dedal-tests-")
     os.environ["DEDAL_CACHE"] = _cache.name
+# Most of the tests' time would go to optimizing programs that then run for a moment.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
 import pytest
 

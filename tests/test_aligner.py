@@ -115,7 +115,7 @@ def test_parameters_and_embeddings(base, proteins):
     S, O, E = base.parameters(x, y)
     assert S.shape == O.shape == E.shape == (50, 70) and min(O.min(), E.min()) >= 0
     alignment = base.align(x, y)
-    posteriors = dp.posteriors(S[None], O[None], E[None])[0]
+    posteriors = dp.posteriors(S[None], O[None], E[None], tau=base.scorer.model.config.decoding.tau)[0]
     assert alignment.confidence == pytest.approx(posteriors[*alignment.pairs.T], abs=1e-4)
     homology = [matrix[None] for matrix in base.parameters(x, y, "homology")]
     assert dp.score(*homology, tau=1.0)[0] == pytest.approx(alignment.score, abs=1e-3)

@@ -48,12 +48,17 @@ def test_the_smoke_workbook(tmp_path):
     tape = table(smoke, "table_s2-*/table_s2.tsv").set_index("task")
     assert len(tape) == 5 and tape["base, frozen"]["folds"] == "left out"
     assert tape.caption.str.contains("wiring check.*toy labels").all()
+    errors = table(smoke, "metric-*/results.tsv").query("measure == 'accuracy' and at == 1")
+    assert len(errors) == 20 and (errors[errors.embedding.str.startswith("Pooled")].value > 0.9).all()
+    assert (table(smoke, "search-*/sensitivity.tsv").family > 0.8).all()
+    assert "leghemoglobin" in next(smoke.glob("search-*/hits.tsv")).read_text().splitlines()[0]
 
 
 def test_the_shipped_recipe_learns(tmp_path):
     run("05", tmp_path, "-p", "recipe=base")
     first, *_, last = json.loads(next(tmp_path.glob("smoke/*/history.json")).read_text())
     assert last["F1 pfam"] > first["F1 pfam"] and last["F1 copy"] > 0.9
+    assert table(tmp_path, "smoke/*/rankings.tsv").family.max() > 0.8
 
 
 def test_a_grid_on_a_users_own_references(tmp_path):

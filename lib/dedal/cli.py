@@ -1,5 +1,6 @@
 """The `dedal` command. Slow imports wait until the input has been checked."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterable
@@ -158,7 +159,11 @@ def main() -> None:
     # The hub logs each retry of a failing download; we report the failure once.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     keep_compiled_code()
+    # Importing JAX makes so many objects that looking for garbage among them, now and at exit, is slow.
+    gc.set_threshold(200_000)
     try:
         app()
     except (DedalError, OSError) as error:
         sys.exit(f"dedal: {error}")
+    finally:
+        gc.freeze()

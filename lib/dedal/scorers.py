@@ -93,7 +93,8 @@ class LearnedScorer(_Preparing):
     def decode(self, x: Any, y: Any, mode: Mode, reading: Reading = USUAL) -> Decoded:
         S, O, E = self.matrices(x, y)
         settings = reading.applied_to(self.model.config.decoding)
-        decoded = decode([S, O, E], mode, reading.warmth, settings)
+        tau = settings.tau * reading.warmth
+        decoded = decode([S, O, E], mode, tau, settings)
         if self.model.config.decoding.best_path:
             return decoded
         # S and O cannot know how close the two are. Between near-identical sequences they would move a gap
@@ -106,7 +107,7 @@ class LearnedScorer(_Preparing):
         if not nats:
             return decoded
         del decoded  # its posteriors may be large
-        return decode([*head.sharpened(S, O, x.letters, y.letters, nats), E], mode, reading.warmth, settings)
+        return decode([*head.sharpened(S, O, x.letters, y.letters, nats), E], mode, tau, settings)
 
     def homology(self, x: Any, y: Any) -> tuple[float, float]:
         """The score, and the log-odds that equation 2 makes of it."""

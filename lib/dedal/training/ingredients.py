@@ -11,7 +11,7 @@ from dedal.model.checkpoint import Model
 from dedal.training import recipes, trainer
 from dedal.training.batches import Batches
 from dedal.training.recipes import Recipe
-from dedal.training.validation import Validator
+from dedal.training.validation import CONFIDENCE, Validator
 
 STEPS, LONGEST, PAIRS_PER_GROUP = 500, 208, 40
 KINDS = ("scop", "implied", "homstrad", "pfam")
@@ -48,5 +48,9 @@ def measure(root: Path) -> pd.DataFrame:
             batches = Batches(training, one.mix, inputs, one.buckets, one.schedule.batch_size, one.seed)
             start = recipes.start(one, training, states)
             params = trainer.fit(one.objective, start, batches, one.schedule, folder, one.seed)
-        rows[name] = Validator(Model(one.model, params), validation, states, PAIRS_PER_GROUP).alignment()
+        rows[name] = (
+            Validator(Model(one.model, params), validation, states, PAIRS_PER_GROUP)
+            .alignment()
+            .drop(CONFIDENCE)
+        )
     return pd.DataFrame(rows).T.rename_axis("variant").reset_index()

@@ -84,7 +84,7 @@ class Objective:
         def logits(x: Any, y: Any, second: Any, wanted: Any) -> Array:
             """Of each x with the y that its row of `second` names."""
             first, second = np.arange(len(n)).repeat(second.shape[1]), second.ravel()
-            S, O, E = head.matrices(_take(x, first), _take(y, second))
+            S, O, E = (_take(form, first, second) for form in head.matrices(x, y))
             score = dp.score(S, O, E, (n[first] * wanted.ravel(), m[second]), self.model.head.homology_tau)
             coefficients = _classifier.apply(params["head"], None)
             return head.homology_logit(coefficients, score, jnp.log(n[first] * m[second])).reshape(len(n), -1)
@@ -137,8 +137,8 @@ class Objective:
         return _features.apply(params["head"], keys[1], config.head, states, side.residues, True).forms
 
 
-def _take(forms: list[head.Factors], pairs: np.ndarray) -> list[head.Factors]:
-    return [form._replace(values=form.values[pairs]) for form in forms]
+def _take(form: Any, first: Any, second: Any) -> Any:
+    return replace(form, x=form.x[first], y=form.y[second]) if isinstance(form, dp.LowRank) else form
 
 
 def _without_open_ends(S: dp.LowRank, batch: Batch) -> dp.LowRank:

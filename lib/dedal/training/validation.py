@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from sklearn.metrics import roc_auc_score
 
 from dedal import metrics
+from dedal.alignment import to_partners
 from dedal.model.checkpoint import Model
 from dedal.model.config import Decoding
 from dedal.model.head import homology_logit, log_cells
@@ -21,6 +22,7 @@ PRIOR = 0.2  # the share of homologous pairs for which the probability is calibr
 REAL_ALIGNED = ("scop", "homstrad", "pfam")
 REAL_HOMOLOGS = ("remote", "pfam", "peptide")  # not HOMSTRAD, whose families are often related to each other
 PAIRS_PER_GROUP = 12
+CONFIDENCE, CONFIDENCE_ALLOWANCE = "confidence error", 0.025
 
 States = Callable[[str], np.ndarray] | None
 
@@ -59,17 +61,31 @@ class Validator:
         self._features = {s: scorer.prepare(s) for s in {s for e in self._examples for s in (e.x, e.y)}}
 
     def alignment(self, decoding: Decoding | None = None) -> pd.Series:
-        """F1 for each kind of example, averaged within each group and then over groups."""
+        """F1 for each kind of example, averaged within each group and then over groups.
+
+        Under CONFIDENCE is the calibration error of the columns' confidence, on the real kinds.
+        """
         config = replace(self.model.config, decoding=decoding or self.model.config.decoding)
-        scorer, rows = LearnedScorer(replace(self.model, config=config), states=self._states), []
+        scorer, rows, columns = LearnedScorer(replace(self.model, config=config), states=self._states), [], []
         for e in self._examples:
             if len(e.pairs):
-                pairs = scorer.decode(self._features[e.x], self._features[e.y], "local").pairs
+                decoded = scorer.decode(self._features[e.x], self._features[e.y], "local")
+                pairs, confidence = decoded.pairs, decoded.confidence
                 if e.open_ends:
-                    pairs = pairs[~((pairs < e.pairs[0]).all(axis=1) | (pairs > e.pairs[-1]).all(axis=1))]
+                    known = ~((pairs < e.pairs[0]).all(axis=1) | (pairs > e.pairs[-1]).all(axis=1))
+                    pairs, confidence = pairs[known], confidence[known]
                 rows.append((e.kind, e.group, metrics.f1(pairs, e.pairs)))
+                if e.kind in REAL_ALIGNED:
+                    columns.append([confidence, to_partners(e.pairs, len(e.x))[pairs[:, 0]] == pairs[:, 1]])
         table = pd.DataFrame(rows, columns=["kind", "group", "f1"])
-        return table.groupby(["kind", "group"]).f1.mean().groupby("kind").mean()
+        found, (claimed, right) = (
+            table.groupby(["kind", "group"]).f1.mean().groupby("kind").mean(),
+            np.hstack(columns),
+        )
+        found[CONFIDENCE] = metrics.calibration_error(
+            metrics.reliability(claimed, right, np.ones(len(right)))
+        )
+        return found
 
     def homology(self) -> pd.DataFrame:
         scorer = LearnedScorer(self.model, states=self._states)
@@ -88,13 +104,20 @@ class Validator:
 
     def summary(self) -> dict[str, float]:
         real = _real(self.homology())
-        figures = {f"F1 {kind}": float(value) for kind, value in self.alignment().items()}
+        figures = {k if k == CONFIDENCE else f"F1 {k}": float(value) for k, value in self.alignment().items()}
         return figures | {"homology AUROC": float(roc_auc_score(real.homologous, real.logit))}
 
     def tuned(self) -> Model:
         """The model with its best decoder, and with equation 2 fitted again to unseen folds and clans."""
-        grid = [Decoding(*setting) for setting in product((0.2, 0.3, 0.4), (0.05, 0.2))]
-        decoding = max(grid, key=lambda setting: self.alignment(setting).filter(REAL_ALIGNED).mean())
+
+        def merit(setting: Decoding) -> float:
+            found = self.alignment(setting)
+            return found.filter(REAL_ALIGNED).mean() - max(found[CONFIDENCE] - CONFIDENCE_ALLOWANCE, 0)
+
+        decoding = max(
+            (Decoding(threshold, tau=tau) for threshold, tau in product((0.3, 0.4), (1.0, 1.15, 1.3))),
+            key=merit,
+        )
         model = replace(self.model, config=replace(self.model.config, decoding=decoding))
         return model.with_classifier(calibrate(_real(self.homology())))
 
