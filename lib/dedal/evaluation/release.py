@@ -11,7 +11,7 @@ from dedal.data.families import Reference
 from dedal.training import synthetic
 from dedal.training.pairs import Example
 
-IDENTITIES = [0, 10, 15, 20, 30, 40, 60, 80, 101]
+IDENTITIES: list[float] = [0, 10, 15, 20, 30, 40, 60, 80, 101]
 LENGTHS = [0, 75, 150, 250, 512, 1024, np.inf]
 MOST_CALIBRATION_ERROR = 0.05
 FLANKED = "with flanks"

@@ -13,9 +13,8 @@ FLOATS_AT_ONCE = 2**22
 
 def nearest(queries: np.ndarray, points: np.ndarray, count: int) -> Int[np.ndarray, "queries count"]:
     """By Euclidean distance, nearest first; or all of the points if there are fewer."""
-    return faiss.knn(
-        *(np.ascontiguousarray(a, np.float32) for a in (queries, points)), min(count, len(points))
-    )[1]
+    queries, points = (np.ascontiguousarray(a, np.float32) for a in (queries, points))
+    return faiss.knn(queries, points, min(count, len(points)))[1]
 
 
 def discriminative(

@@ -25,7 +25,9 @@ def pooled(
     rows, parts = states.reshape(len(states), -1), spans(len(states))
     kept = np.array([(~ignored[part]).sum() for part in parts], np.float32)
     sums = [rows[part].sum(axis=0, where=~ignored[part, None], dtype=np.float32) for part in parts]
-    return np.array(sums) / np.maximum(kept, 1)[:, None], kept / np.float32([p.stop - p.start for p in parts])
+    return np.array(sums) / np.maximum(kept, 1)[:, None], kept / np.array(
+        [p.stop - p.start for p in parts], "f"
+    )
 
 
 def vectors(metric: Any, states: np.ndarray, ignored: np.ndarray) -> Float[np.ndarray, "spans dimensions"]:

@@ -34,7 +34,7 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 def _command(*arguments: Any) -> tuple[float, float]:
     """Seconds, and the peak in megabytes."""
-    command = [sys.executable, "-c", _MEASURE, Path(sys.executable).with_name("dedal"), *arguments]
+    command: Any = [sys.executable, "-c", _MEASURE, Path(sys.executable).with_name("dedal"), *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise DedalError(f"dedal {arguments[0]} failed: {done.stderr}")
@@ -56,9 +56,10 @@ def commands(model: str, scales: list[int], rounds: int) -> pd.DataFrame:
             for name, s in zip("ab", (p for p in proteins if 250 < len(p) < 450), strict=False)
         )
         _command("align", one, other, *options)  # fills the caches
+        quickest: dict[str, Any] = {"--help": ["--help"], "one pair": ["align", one, other, *options]}
         rows = [
             (name, 1, *np.median([_command(*arguments) for _ in range(rounds)], axis=0))
-            for name, arguments in {"--help": ["--help"], "one pair": ["align", one, other, *options]}.items()
+            for name, arguments in quickest.items()
         ]
         for scale in scales:
             many, index = fasta("many", proteins[: 30 * scale]), Path(place) / f"index{scale}"

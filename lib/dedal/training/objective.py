@@ -35,8 +35,8 @@ class Objective:
     homology_weight: float = 20.0
     language_weight: float = 0.0
     negatives: int = 2  # for each x, how many other pairs' y
-    ranking: bool = False  # take the negatives that score highest, and ask that x's own y outscore them
     how: Pass = Pass(dropout=True)  # noqa: RUF009 (immutable)
+    ranking: bool = False  # take the negatives that score highest, and ask that x's own y outscore them
 
     def __post_init__(self) -> None:
         if self.loss not in ("crf", "fenchel_young"):
@@ -72,7 +72,7 @@ class Objective:
         keys = jax.random.split(key, 3)
         x, y = self._forms(params, keys[0], batch.x), self._forms(params, keys[1], batch.y)
         n, m = ((side.residues.letters >= 0).sum(axis=1) for side in (batch.x, batch.y))
-        terms = {
+        terms: dict[str, Any] = {
             task: self._alignment(head.matrices(x[task], y[task]), (n, m), batch, keys[2])
             for task in ("alignment", "hit")
             if task in x

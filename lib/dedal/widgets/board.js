@@ -21,7 +21,7 @@ const copied = (view) => view.buffer.slice(view.byteOffset, view.byteOffset + vi
 
 class Heatmap {
   constructor(board) {
-    this.board = board;
+    Object.assign(this, { board, layers: {} });
     this.canvas = Object.assign(html("canvas", ""), { width: 2 * SIZE, height: 2 * SIZE });
     this.axes = svg("g", {});
     this.layer = svg("g", {});
@@ -69,11 +69,14 @@ class Heatmap {
     this.palette = new Uint8Array(copied(panel.palette));
     const [rows, columns] = panel.shape, image = new ImageData(columns, rows);
     const pixels = new Uint32Array(image.data.buffer), colours = new Uint32Array(this.palette.buffer);
+    const { codes } = this, [low, high] = panel.range;
+    const first = (255 * (panel.least - low)) / (high - low) + 0.5, step = (255 * panel.step) / (high - low);
     for (let k = 0; k < pixels.length; k++) {
-      if (this.codes[k] !== BLANK) pixels[k] = colours[this.shade(panel.least + this.codes[k] * panel.step)];
+      if (codes[k] !== BLANK) pixels[k] = colours[clamp((first + codes[k] * step) | 0, 0, 255)];
     }
-    this.tile = new OffscreenCanvas(columns, rows);
+    if (this.tile?.width !== columns || this.tile.height !== rows) this.tile = new OffscreenCanvas(columns, rows);
     this.tile.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
+    if (!this.changed("scale", [panel.title, panel.range])) return;
     this.title.textContent = panel.title;
     [this.scale[0].textContent, this.scale[2].textContent] = panel.range.map((x) => round(x, 1));
     const stops = [0, 64, 128, 192, 255].map((k) => `rgb(${this.palette.slice(4 * k, 4 * k + 3)})`);
@@ -98,42 +101,60 @@ class Heatmap {
     const view = String([board.window, top, left]);
     if (view === this.painted) return;
     this.painted = view;
-    const pen = this.canvas.getContext("2d");
+    const pen = this.canvas.getContext("2d", { willReadFrequently: true });
     const [bottom, right] = [top + panel.shape[0] * panel.block[0], left + panel.shape[1] * panel.block[1]];
     pen.clearRect(0, 0, 2 * SIZE, 2 * SIZE);
     pen.imageSmoothingEnabled = false;
     pen.drawImage(this.tile, 2 * x(left), 2 * y(top), 2 * (x(right) - x(left)), 2 * (y(bottom) - y(top)));
+    if (this.numbered()) this.paintNumbers(pen);
   }
 
   draw() {
     const { board, panel } = this, { x, y } = board;
     this.paint();
+    const view = [board.window, board.drawing.sequences], numbered = this.numbered();
+    if (this.changed("axes", view)) this.axes.replaceChildren(...this.labels(0), ...this.labels(1));
+    const { reference } = board.drawing, shown = board.showPaths.checked;
+    if (this.changed("paths", [board.window, reference, this.path, panel.paths, panel.marks, shown])) this.drawPaths(numbered);
+  }
+
+  // Laying SVG out again is slow, so each layer waits until what it shows has changed.
+  changed(layer, shown) {
+    const before = this.layers[layer];
+    return before !== (this.layers[layer] = JSON.stringify(shown));
+  }
+
+  drawPaths(numbered) {
+    const { board, panel } = this, { x, y } = board;
     const line = (runs, name) => svg("path", {
       class: name, d: runs.map(([i, j, k]) => `M${x(j)} ${y(i)}L${x(j + k)} ${y(i + k)}`).join(""),
     });
     const boxes = (runs, name) => svg("g", {}, ...runs.flatMap(([i, j, k]) => Array.from(
       { length: k }, (_, n) => board.box([i + n, i + n + 1, j + n, j + n + 1], name))));
-    const numbers = this.numbers(), trace = numbers.length ? boxes : line;
+    const trace = numbered ? boxes : line;
     const paths = panel.paths && board.showPaths.checked
       ? [trace(board.drawing.reference ?? [], "dedal-reference"), trace(this.path, "dedal-path")] : [];
     const marks = panel.marks.map(([i, j, main]) => board.box([i, i + 1, j, j + 1], main ? "dedal-mark" : "dedal-source"));
-    this.layer.replaceChildren(svg("g", { opacity: numbers.length ? 1 : panel.paths }, ...paths), ...marks, ...numbers);
-    this.axes.replaceChildren(...this.labels(0), ...this.labels(1));
+    this.layer.replaceChildren(svg("g", { opacity: numbered ? 1 : panel.paths }, ...paths), ...marks);
   }
 
-  numbers() {
-    const { x, y, window: [top, bottom, left, right] } = this.board, texts = [];
-    if (Math.max(bottom - top, right - left) > 12) return texts;
-    const size = Math.min(0.36 * (x(1) - x(0)), 12);
+  numbered() {
+    const [top, bottom, left, right] = this.board.window;
+    return Math.max(bottom - top, right - left) <= 12;
+  }
+
+  paintNumbers(pen) {
+    const { x, y, window: [top, bottom, left, right] } = this.board;
+    const font = `${2 * Math.min(0.36 * (x(1) - x(0)), 12)}px sans-serif`;
+    Object.assign(pen, { font, textAlign: "center", textBaseline: "middle" });
     for (let i = top; i < bottom; i++) for (let j = left; j < right; j++) {
       const value = this.value(i, j);
       if (value === null) continue;
       const [r, g, b] = this.palette.slice(4 * this.shade(value));
-      const fill = 0.3 * r + 0.6 * g + 0.1 * b < 128 ? "white" : "black";
+      pen.fillStyle = 0.3 * r + 0.6 * g + 0.1 * b < 128 ? "white" : "black";
       const text = this.panel.range[1] === 1 ? round(value, 2).replace("0.", ".") : round(value, 1);
-      texts.push(svg("text", { x: x(j + 0.5), y: y(i + 0.5), fill, "font-size": size }, text));
+      pen.fillText(text, 2 * x(j + 0.5), 2 * y(i + 0.5));
     }
-    return texts;
   }
 
   // Letters where they fit, and otherwise round positions.
@@ -180,14 +201,16 @@ class Side {
     resize(this.heatmaps, panels.length, this.grid, () => new Heatmap(this.board));
     panels.forEach((panel, k) => this.heatmaps[k].load(panel, path));
     this.columns = JSON.parse(columns) ?? [];
+    const { sure } = this.board.drawing.colours;
     // Kept between drawings: making thousands of nodes again is most of a redraw.
     while (this.strip.children.length > this.columns.length) this.strip.lastChild.remove();
     this.columns.forEach(([letters, , , confidence, agrees], k) => {
       const node = this.strip.children[k] ?? this.strip.appendChild(html("span", ""));
-      const text = `${letters[0]}\n${letters[1]}`;
-      if (node.textContent !== text) node.textContent = text;
-      if (node.dataset.agrees !== String(agrees)) Object.assign(node.dataset, { k, agrees });
-      node.style.backgroundColor = this.board.drawing.colours.sure + Math.round(150 * confidence).toString(16).padStart(2, "0");
+      const text = `${letters[0]}\n${letters[1]}`, strength = 10 * Math.round(15 * confidence);
+      if (node.text !== text) node.textContent = text;
+      if (node.agrees !== agrees) Object.assign(node.dataset, { k, agrees });
+      if (node.strength !== strength) node.style.backgroundColor = sure + strength.toString(16).padStart(2, "0");
+      Object.assign(node, { text, agrees, strength });
     });
   }
 
@@ -252,12 +275,13 @@ class Board {
     const panels = (side) => Array.from({ length: side.panels }, () => this.model.get(`_panel${next++}`));
     drawing.sides.forEach((side, k) => this.sides[k].load(side, panels(side)));
     const known = drawing.reference !== null, aligned = this.sides[0].columns.length > 0;
-    this.legend.textContent = [
+    const legend = [
       `Rows: ${drawing.names[0]}. Columns: ${drawing.names[1]}. Black: the predicted path.`,
       known && "Green: the reference.",
       aligned && "In the alignment, stronger blue is surer.",
       aligned && known && "• agrees with the reference, and × does not.",
     ].filter(Boolean).join(" ");
+    if (this.legend.textContent !== legend) this.legend.textContent = legend;
     this.draw();
     this.node.dataset.drawings = Number(this.node.dataset.drawings ?? 0) + 1;
   }
