@@ -76,7 +76,8 @@ class LearnedScorer(_Preparing):
     def _features(self, sequence: str) -> tuple[Any, np.ndarray, np.ndarray]:
         """With the encoder's states, and which residues are uninformative."""
         length = len(sequence)
-        padded = max(2 ** math.ceil(math.log2(length)), 256)
+        # Few sizes, because each is compiled.
+        padded = max(2 ** math.ceil(math.log2(length)), 256) if length <= 4096 else -(-length // 4096) * 4096
         states = np.zeros((1, padded, len(self.model.config.head.taps), self.model.config.encoder.width), "f")
         states[0, :length], residues = self.states(sequence), head.Residues.of([sequence], padded)
         features = _head(self._weights, None, self.model.config.head, states, residues)

@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 
 SCALES = (10, 20)  # neighbours from each class
 MOST_CLASSES = 25  # in a region, the nearest
-SHRINKAGE = 1.0  # a region has too few points to estimate its covariance
+SHRINKAGE = 0.1  # a region has too few points to estimate its covariance
 FLOATS_AT_ONCE = 2**22
 
 

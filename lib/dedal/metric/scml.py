@@ -38,7 +38,8 @@ class SCML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if len(sizes) < 2 or sizes.max() < 2:
             raise DedalError("SCML needs more than one class, and a class with more than one sample")
         X = X - X.mean(axis=0)
-        self.bases_ = bases.discriminative(X, y, self.n_basis, self.random_state)
+        # In units of X's spread, or beta would erase the metric of any data that happens to be small.
+        self.bases_ = bases.discriminative(X, y, self.n_basis, self.random_state) / (X.std() or 1)
         loss = _Loss(X, self.bases_, *neighbours(X, y, self.k_genuine, self.k_impostor), self.beta)
         found = optimize.minimize(
             loss,

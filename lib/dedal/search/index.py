@@ -198,5 +198,8 @@ def _scorer(model: Any, esm: str | Path | None) -> LearnedScorer:
 def _name(model: Any) -> str:
     """By which the model can be found again from any folder."""
     if isinstance(model, LearnedScorer):
-        return model.id
+        names = checkpoint.shipped_names()
+        return next(
+            (name for name in names if checkpoint.load(checkpoint.find(name)).id == model.id), model.id
+        )
     return model if model in checkpoint.shipped_names() else str(Path(model).expanduser().resolve())
