@@ -120,7 +120,7 @@ class LearnedScorer(_Preparing):
         (score, logit), bits = self.homology(x, y), math.nan
         if fitted := self.model.params.get("search", {}).get("significance"):
             similarity = pooling.similarity(x.vectors, y.vectors)
-            bits = float(significance.bits(fitted, score, similarity, len(x.letters) * len(y.letters)))
+            bits = float(significance.bits(fitted, score, similarity, len(x.letters), len(y.letters)))
         return score, math.exp(-np.logaddexp(0, -logit)), bits
 
 

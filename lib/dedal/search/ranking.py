@@ -26,7 +26,8 @@ class Measures(NamedTuple):
 
     score: np.ndarray
     similarity: np.ndarray
-    cells: np.ndarray
+    query_length: np.ndarray
+    length: np.ndarray
 
 
 class Ranker:
@@ -66,18 +67,21 @@ class Ranker:
         scores, similarities = np.empty((2, len(targets)), np.float32)
         (S, O, E), n = head.matrices(forms, forms), len(query.letters)
         order, done = np.argsort(-lengths), 0
+        # Made once: touching fresh memory for each batch would add a third to the time.
+        x = S.x.repeat(max(RESIDUES_AT_ONCE // n, 1), axis=0)
+        room = np.empty((max(RESIDUES_AT_ONCE, lengths.max()), x.shape[2]), np.float32)
         while done < len(order):
             longest = lengths[order[done]]
             batch = order[done : done + max(RESIDUES_AT_ONCE // max(longest, n), 1)]
-            y = np.empty((len(batch), longest, S.x.shape[2]), np.float32)
+            y = room[: len(batch) * longest].reshape(len(batch), longest, -1)
             starts = self.sequences.residue_starts[targets[batch]]
             codes.expand(self._residues, starts, lengths[batch], codes.SCALE_BYTES, 0, y)
             sizes = np.stack([np.full(len(batch), n), lengths[batch]], axis=1)
-            pairs = dp.LowRank(S.x.repeat(len(batch), axis=0), y)
+            pairs = dp.LowRank(x[: len(batch)], y)
             scores[batch] = dp.score(pairs, O, E, sizes, tau, backend="cpu")
             similarities[batch] = self.similarities(query.vectors, targets[batch])
             done += len(batch)
-        return Measures(scores, similarities, n * lengths)
+        return Measures(scores, similarities, np.full_like(lengths, n), lengths)
 
     def similarities(self, vectors: np.ndarray, targets: np.ndarray) -> np.ndarray:
         starts = self.sequences.vector_starts[targets]

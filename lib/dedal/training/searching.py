@@ -1,7 +1,6 @@
 """Readies a trained model for search: its metric, what it ranks by, and its E-values."""
 
 from dataclasses import replace
-from itertools import product
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -21,9 +20,7 @@ from dedal.training import metric
 from dedal.training.validation import States
 
 QUERIES_PER_FOLD, DISTRACTORS = 10, 2500
-SIMILARITY_WEIGHTS = (0, 5, 10, 15, 20, 30, 40, 60)
-# Unrelated scores grow at least as fast as the log of the cells, so a smaller charge favours long targets.
-SIZE_CHARGES = (1, 1.5, 2, 3)
+SIMILARITY_WEIGHTS = (0, 10, 20)  # more would cost a domain inside a long protein, whose vector is diluted
 
 
 def domains(split: splits.Split, structures: bool) -> list[Domain]:
@@ -49,17 +46,19 @@ def ready(
     targets = validation + [training[k] for k in rng.permutation(len(training))[:DISTRACTORS]]
     measures, kinship = _measure(scorer, queries, targets), sensitivity.kinship(queries, targets)
 
-    def found(weights: tuple[float, float]) -> np.ndarray:
-        orders = np.argsort(-significance.evidence(weights, *measures), axis=1)
-        return pd.DataFrame(map(sensitivity.up_to_first_error, kinship, orders)).mean().to_numpy()
+    def found(weight: float) -> pd.Series:
+        orders = np.argsort(-significance.evidence(weight, *measures), axis=1)
+        return pd.DataFrame(
+            map(sensitivity.up_to_first_error, kinship, orders), columns=sensitivity.LEVELS
+        ).mean()
 
-    grid = list(product(SIMILARITY_WEIGHTS, SIZE_CHARGES))
-    table = pd.DataFrame([(*weights, *found(weights)) for weights in grid])
-    table.columns = ["similarity weight", "size charge", *sensitivity.LEVELS]
-    weights = np.array(grid[table[sensitivity.LEVELS].sum(axis=1).argmax()], np.float32)
-    null = significance.evidence(weights, *measures)[kinship == sensitivity.UNRELATED]
-    learned["significance"] = {"weights": weights, **tail(null)}
-    return replace(model, params=model.params | {"search": learned}), table
+    table = pd.DataFrame({weight: found(weight) for weight in SIMILARITY_WEIGHTS}).T
+    weight = table.sum(axis=1).idxmax()
+    null = significance.evidence(weight, *measures)[kinship == sensitivity.UNRELATED]
+    learned["significance"] = {"weight": np.array([weight], np.float32), **tail(null)}
+    return replace(model, params=model.params | {"search": learned}), table.rename_axis(
+        "weight"
+    ).reset_index()
 
 
 def tail(null: np.ndarray) -> dict[str, np.ndarray]:
