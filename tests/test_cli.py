@@ -78,22 +78,12 @@ def test_a_closed_pipe_is_quiet(tmp_path):
 
 
 def test_ctrl_c_is_quiet_and_leaves_whole_rows(tmp_path):
-    (tmp_path / "many.fa").write_text(">a\nMKTWY\n" * 1000)
-    command = [
-        DEDAL,
-        "align",
-        tmp_path / "many.fa",
-        tmp_path / "many.fa",
-        "--model",
-        "BLOSUM62",
-        "--format",
-        "tsv",
-    ]
+    (many := tmp_path / "many.fa").write_text(">a\nMKTWY\n" * 1000)
     # Under a shell's & the signal would be inherited as ignored.
-    options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "bufsize": 0}
-    with subprocess.Popen(
-        [*command, "--no-progress"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
-    ) as process:
+    script = "from signal import *; from dedal import cli; signal(SIGINT, default_int_handler); cli.main()"
+    options = "--model", "BLOSUM62", "--format", "tsv", "--no-progress"
+    command = [sys.executable, "-c", script, "align", many, many, *options]
+    with subprocess.Popen(command, 0, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         header, first = process.stdout.readline(), process.stdout.readline()
         process.send_signal(signal.SIGINT)
         out, err = process.communicate(timeout=60)

@@ -39,6 +39,7 @@ def test_the_objective_reaches_every_weight_and_spares_open_ends(loss):
     params = objective.initialize(key)
     step = jax.jit(jax.grad(lambda params, batch: objective(params, key, batch), has_aux=True))
     gradients, terms = step(params, closed)
+    assert not any(np.any(fixed) for fixed in gradients["head"].pop("trunk").values())  # centre and spread
     # One path need not have a gap.
     reached = gradients["head"] if loss == "crf" else gradients["head"]["alignment/S"]
     assert all(np.abs(leaf).max() > 0 for leaf in jax.tree.leaves(reached))

@@ -24,7 +24,8 @@ def test_it_shows_what_align_gives_in_either_order(base):
     one, other = Explorer(x, y, model=base, compare="PFASUM60"), Explorer(y, x, model=base)
     assert list(map(str, one.alignments)) == [str(base.align(x, y)), str(dedal.align(x, y, model="PFASUM60"))]
     S, O, E, posteriors = (panel.values for panel in one.board.scene.sides[0].panels)
-    assert_allclose(posteriors, dp.posteriors(S[None], O[None], E[None])[0], atol=1e-3)
+    tau = base.scorer.model.config.decoding.tau
+    assert_allclose(posteriors, dp.posteriors(S[None], O[None], E[None], tau=tau)[0], atol=1e-3)
     assert_array_equal(other.board.scene.sides[0].panels[3].values, posteriors.T)
 
 
