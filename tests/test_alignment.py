@@ -62,7 +62,20 @@ def rendered(kind, *alignments):
 
 def test_each_format_parses():
     full, empty = csv.DictReader(io.StringIO(rendered("tsv", EXAMPLE, EMPTY)), delimiter="\t")
-    assert list(full.values()) == ["q", "t", "2", "6", "1", "6", "2M1I2D2M", "12.5", "0.75", "0.4286", "m", "nan"]
+    assert list(full.values()) == [
+        "q",
+        "t",
+        "2",
+        "6",
+        "1",
+        "6",
+        "2M1I2D2M",
+        "12.5",
+        "0.75",
+        "0.4286",
+        "m",
+        "nan",
+    ]
     assert (empty["cigar"], empty["qstart"], empty["qend"]) == ("", "0", "0")
     full, empty = json.loads(rendered("json", EXAMPLE, EMPTY))
     assert (full["confidence"], full["qaligned"], empty["probability"]) == (

@@ -7,7 +7,7 @@ from Bio import SearchIO
 from dedal import Aligner, DedalError, Index, Record, metrics
 from dedal.search import hits as formats
 from dedal.search import index as searching
-from dedal.search import ranking
+from dedal.search import ranking, words
 
 
 def test_a_query_finds_itself_and_then_its_family(index, benchmark):
@@ -38,6 +38,17 @@ def test_the_prefilter_finds_the_nearest_across_blocks(index, benchmark, small, 
     for x, found in zip(prepared, index.ranker.candidates(prepared, 10), strict=True):
         nearest = np.argsort(-index.ranker.similarities(x.vectors, index.ranker.everything()))
         assert set(nearest[:5]) <= set(found) and len(found) < 20
+
+
+def test_shared_words_are_those_that_a_plain_search_finds(index, benchmark, monkeypatch):
+    monkeypatch.setattr(words, "BYTES_AT_ONCE", 50)
+    monkeypatch.setattr(words, "uninformative", lambda sequence: np.zeros(len(sequence), bool))
+    queries = [target.sequence[k : k + 6 + k % 4] for k, target in enumerate(benchmark.targets[:40])]
+    for query, found in zip(queries, words.sharing(queries, index.sequences), strict=True):
+        own = [query[k : k + 7] for k in range(len(query) - 6)]
+        assert sorted(found) == [
+            k for k, t in enumerate(benchmark.targets) if any(w in t.sequence for w in own)
+        ]
 
 
 def test_buried_domains_and_peptides_pass_a_narrow_prefilter(

@@ -18,7 +18,7 @@ from dedal.jobs import Protein, as_records
 from dedal.model import checkpoint, pooling, significance
 from dedal.progress import bar
 from dedal.scorers import LearnedScorer, Prepared
-from dedal.search import building
+from dedal.search import building, words
 from dedal.search.hits import Hits
 from dedal.search.ranking import Ranker
 from dedal.search.storage import MANIFEST, Manifest
@@ -147,7 +147,9 @@ class Index:
             some = [records[k] for k in batch]
             prepared = list(self.scorer.prepare_many(record.sequence for record in some))
             if candidates and candidates < len(self):
-                yield from zip(some, prepared, self.ranker.candidates(prepared, candidates), strict=True)
+                near = self.ranker.candidates(prepared, candidates)
+                alike = words.sharing([record.sequence for record in some], self.sequences)
+                yield from zip(some, prepared, map(np.union1d, near, alike), strict=True)
             else:
                 yield from ((*job, self.ranker.everything()) for job in zip(some, prepared, strict=True))
 

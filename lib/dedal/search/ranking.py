@@ -1,7 +1,6 @@
 """Which targets a query is most like: candidates by their vectors, then the fused kernel's scores."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ from dedal.search import codes
 from dedal.search.storage import Manifest, Sequences
 from dedal.sequences import letter_codes
 
-SHORT = 30  # residues; a peptide's vector says little, so peptides skip the prefilter
 NEAREST = 50  # kept for each window of a query, so that one domain's large family cannot crowd out another's
 VECTORS_AT_ONCE = 2**15
 RESIDUES_AT_ONCE = 2**13  # their factors stay in cache
@@ -38,12 +36,8 @@ class Ranker:
     def everything(self) -> np.ndarray:
         return np.arange(len(self.sequences))
 
-    @cached_property
-    def _peptides(self) -> np.ndarray:
-        return np.flatnonzero(np.diff(self.sequences.residue_starts) < SHORT)
-
     def candidates(self, queries: Sequence[Any], count: int) -> Iterator[np.ndarray]:
-        """For each query, about `count` targets. One pass over the vectors serves all the queries."""
+        """For each query, about `count` near targets. One pass over the vectors serves all the queries."""
         asked = np.concatenate([query.vectors for query in queries], dtype=np.float32)
         # A target may come up once for each of its windows.
         heap = faiss.ResultHeap(len(asked), min(2 * count, len(self._vectors)), keep_max=True)
@@ -59,8 +53,7 @@ class Ranker:
         ):
             ranked = targets.ravel()[np.argsort(-closeness, axis=None, kind="stable")]
             best = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:count]]
-            chosen = np.concatenate([best, targets[:, :NEAREST].ravel(), self._peptides])
-            yield self.everything() if len(query.letters) < SHORT else np.unique(chosen)
+            yield np.union1d(best, targets[:, :NEAREST])
 
     def measure(self, query: Any, targets: np.ndarray, tau: float) -> Measures:
         lengths, forms = self.sequences.lengths(targets), query.forms["homology"]

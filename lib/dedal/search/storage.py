@@ -76,16 +76,16 @@ class Sequences:
     """An index's records, which depend on no model."""
 
     def __init__(self, folder: Path, count: int):
-        self._text_starts, self.residue_starts, self.vector_starts = (
+        self.text_starts, self.residue_starts, self.vector_starts = (
             mapped(folder / name, "<i8", count + 1) if count else np.zeros(1, np.int64) for name in STARTS
         )
-        self._text = mapped(folder / TEXT, "u1", self._text_starts[-1])
+        self.text = mapped(folder / TEXT, "u1", self.text_starts[-1])
 
     def __len__(self) -> int:
-        return len(self._text_starts) - 1
+        return len(self.text_starts) - 1
 
     def __getitem__(self, k: int) -> Record:
-        line = self._text[self._text_starts[k] : self._text_starts[k + 1] - 1].tobytes().decode()
+        line = self.text[self.text_starts[k] : self.text_starts[k + 1] - 1].tobytes().decode()
         name, _, sequence = line.rpartition("\t")
         return Record(name, sequence)
 
@@ -94,7 +94,7 @@ class Sequences:
 
     @property
     def ends(self) -> list[int]:
-        return [int(starts[-1]) for starts in (self._text_starts, self.residue_starts, self.vector_starts)]
+        return [int(starts[-1]) for starts in (self.text_starts, self.residue_starts, self.vector_starts)]
 
     def lengths(self, which: np.ndarray) -> np.ndarray:
         return self.residue_starts[which + 1] - self.residue_starts[which]
