@@ -29,10 +29,8 @@ class Benchmark:
     def scop40(cls) -> "Benchmark":
         """Foldseek's queries that lie in the test folds, against every domain."""
         domains = scop.domains()
-        return cls(
-            domains,
-            [name for name in _published("Foldseek").index if splits.split_of(domains[name].fold) == "test"],
-        )
+        held_out = splits.scop_domains("test")
+        return cls(domains, [name for name in _published("Foldseek").index if name in held_out])
 
     @classmethod
     def sample(cls, families: int = 24, members: int = 3) -> "Benchmark":
