@@ -87,7 +87,7 @@ def release(bins: pd.DataFrame, reliability: pd.DataFrame) -> Figure:
         reliability, x="predicted", y="observed", hue="set", palette="colorblind", marker=".", ax=right
     )
     right.set(xlabel="Column confidence", ylabel="Share that is right", aspect="equal")
-    sns.move_legend(right, "upper left", frameon=False, title=None, fontsize=8)
+    sns.move_legend(right, "center left", bbox_to_anchor=(1, 0.5), frameon=False, title=None, fontsize=8)
     return finished(figure)
 
 
