@@ -21,9 +21,10 @@ def sensitivity(table: pd.DataFrame) -> Figure:
                 0.02, value, method, color="grey", va="bottom", size=8, transform=axes.get_yaxis_transform()
             )
         sns.scatterplot(
-            table[timed], x="seconds a query", y=level, ax=axes, legend=level == LEVELS[-1], **style
+            table[timed], x="seconds a query", y=level, ax=axes, legend=level == LEVELS[0], **style
         )
         axes.set(xscale="log", title=level.capitalize(), xlabel="Seconds a query", ylabel=None, xmargin=0.25)
     grid[0].set_ylabel("Share found before the first error")
-    sns.move_legend(axes, "center left", bbox_to_anchor=(1, 0.5), frameon=False, title=None)
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    grid[0].get_legend().remove()
     return finished(figure)
