@@ -101,15 +101,21 @@ class Aligner:
         return self.explain(query, target, x, y)[0]
 
     def explain(
-        self, query: Record, target: Record, x: Any, y: Any, reading: Reading = USUAL
+        self,
+        query: Record,
+        target: Record,
+        x: Any,
+        y: Any,
+        reading: Reading = USUAL,
+        verdict: scorers.Verdict | None = None,
     ) -> tuple[Alignment, Decoded]:
         """An alignment and what it was read from. x and y are what the scorer prepared from the two."""
         # Equation 1 is not symmetric, so each pair goes through in one order: the shorter first.
         if (len(query.sequence), query.sequence) > (len(target.sequence), target.sequence):
-            alignment, decoded = self.explain(target, query, y, x, reading)
+            alignment, decoded = self.explain(target, query, y, x, reading, verdict)
             return alignment.mirrored(), decoded._replace(transposed=True)
         decoded = self.scorer.decode(x, y, self.mode, reading)
-        score, probability, bits = self.scorer.judge(x, y, decoded)
+        score, probability, bits = verdict or self.scorer.judge(x, y, decoded)
         return Alignment(
             query, target, decoded.pairs, decoded.confidence, score, probability, self.id, self.mode, bits
         ), decoded

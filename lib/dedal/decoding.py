@@ -16,6 +16,7 @@ class Reading(NamedTuple):
 
     warmth: float = 1.0  # multiplies its temperature
     best_path: bool | None = None
+    by_letters: bool = True  # whether to look for a near-identical match that the first pass has missed
 
     def applied_to(self, own: Decoding) -> Decoding:
         return own if self.best_path is None else replace(own, best_path=self.best_path)

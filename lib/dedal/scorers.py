@@ -20,17 +20,20 @@ from dedal.errors import DedalError
 from dedal.model import checkpoint, head, pooling, significance
 from dedal.model.config import Decoding
 from dedal.model.embedding import Embedder
-from dedal.sequences import MAX_LENGTH, STANDARD, letter_codes
+from dedal.sequences import MAX_LENGTH, STANDARD, letter_codes, masked_codes
 from dedal.threads import in_order
 
 # The identities between which a pair goes from being scored as remote to being scored as near-identical.
 REMOTE, CLOSE = 0.6, 0.9
+
+Verdict = tuple[float, float, float]  # an alignment's score, probability and bits
 
 
 class Prepared(NamedTuple):
     letters: np.ndarray
     forms: dict[str, list[head.Factors]]
     vectors: np.ndarray | None = None  # see dedal.model.pooling
+    masked: np.ndarray | None = None  # the letters, with X for the uninformative
 
     def part(self, residues: slice) -> "Prepared":
         forms = jax.tree.map(lambda a: a[:, residues] if a.ndim == 3 else a, self.forms)
@@ -71,7 +74,8 @@ class LearnedScorer(_Preparing):
         features, states, ignored = self._features(sequence)
         metric = self.model.params.get("search", {}).get("metric")
         vectors = pooling.vectors(metric, states, ignored) if metric else None
-        return Prepared(letter_codes(sequence), features.forms, vectors)
+        letters = letter_codes(sequence)
+        return Prepared(letters, features.forms, vectors, masked_codes(letters, ignored))
 
     def _features(self, sequence: str) -> tuple[Any, np.ndarray, np.ndarray]:
         """With the encoder's states, and which residues are uninformative."""
@@ -103,7 +107,8 @@ class LearnedScorer(_Preparing):
         rows, columns = decoded.pairs.T
         identity = (x.letters[rows] == y.letters[columns]).sum() / (len(rows) + 2)
         # A peptide looks like the end of a chain, and can be drawn to one though its letters match elsewhere.
-        identity = max(identity, _letters_in_common(x.letters, y.letters))
+        if reading.by_letters:
+            identity = max(identity, _letters_in_common(x.letters, y.letters))
         nats = float(np.interp(identity, (REMOTE, CLOSE), (0, settings.sharpening)))
         if not nats:
             return decoded
@@ -115,13 +120,16 @@ class LearnedScorer(_Preparing):
         score, cells = self.homology_score(x, y), len(x.letters) * len(y.letters)
         return score, float(head.homology_logit(self.model.classifier, score, head.log_cells(cells)))
 
-    def judge(self, x: Any, y: Any, decoded: Decoded | None) -> tuple[float, float, float]:
-        """An alignment's score, probability and bits."""
-        (score, logit), bits = self.homology(x, y), math.nan
+    def judge(self, x: Any, y: Any, decoded: Decoded) -> Verdict:
+        score, n, m, bits = self.homology_score(x, y), len(x.letters), len(y.letters), math.nan
         if fitted := self.model.params.get("search", {}).get("significance"):
-            similarity = pooling.similarity(x.vectors, y.vectors)
-            bits = float(significance.bits(fitted, score, similarity, len(x.letters), len(y.letters)))
-        return score, math.exp(-np.logaddexp(0, -logit)), bits
+            learned = float(significance.bits(fitted, score, pooling.similarity(x.vectors, y.vectors), n, m))
+            bits = max(learned, significance.letter_bits(x.masked, y.masked))
+        return self.verdict(score, n * m, bits)
+
+    def verdict(self, score: float, cells: float, bits: float) -> Verdict:
+        logit = head.homology_logit(self.model.classifier, score, head.log_cells(cells))
+        return score, math.exp(-np.logaddexp(0, -float(logit))), bits
 
 
 def _letters_in_common(x: np.ndarray, y: np.ndarray) -> float:
@@ -184,7 +192,7 @@ class MatrixScorer(_Preparing):
             return decoded
         return decoded._replace(best_score=float(dp.score(S, O, E, mode=mode, backend="cpu")[0]))
 
-    def judge(self, x: Any, y: Any, decoded: Decoded) -> tuple[float, float, float]:
+    def judge(self, x: Any, y: Any, decoded: Decoded) -> Verdict:
         return decoded.best_score, math.nan, math.nan
 
 

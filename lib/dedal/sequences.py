@@ -64,6 +64,10 @@ def letter_codes(sequence: str) -> np.ndarray:
     return np.frombuffer(sequence.encode("ascii"), np.uint8) - np.uint8(ord("A"))
 
 
+def masked_codes(letters: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+    return np.where(ignored, np.uint8(ord("X") - ord("A")), letters)
+
+
 def uninformative(sequence: str) -> np.ndarray:
     """True at X, and throughout each window whose composition has a low entropy."""
     codes = letter_codes(sequence)

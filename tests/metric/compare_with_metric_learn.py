@@ -1,6 +1,6 @@
 """Our SCML beside metric-learn's: python tests/metric/compare_with_metric_learn.py PYTHON [PROTEINS]
 
-PYTHON needs metric-learn and scikit-learn 1.5. Its table of triplets by bases takes 1.2 MB a training protein.
+PYTHON needs metric-learn and scikit-learn 1.5. It takes 1.2 MB a training protein.
 """
 
 import subprocess

@@ -64,6 +64,12 @@ def test_buried_domains_and_peptides_pass_a_narrow_prefilter(
     assert whole[0].pairs[0].tolist() == [0, len(others[0] + others[1])]
 
 
+def test_a_small_identical_stretch_is_significant_in_long_proteins(small, proteins):
+    stretch, alone = proteins[4][40:70], Aligner(small).align(proteins[0], proteins[1])
+    shared = Aligner(small).align(proteins[0][:80] + stretch + proteins[0][80:], proteins[1] + stretch)
+    assert shared.evalue < 1e-5 and alone.evalue > 1e-3
+
+
 def test_decoys_and_runs_have_few_hits(index, benchmark):
     rng = np.random.default_rng(0)
     shuffles = ["".join(rng.permutation(list(t.sequence))) for t in benchmark.targets[::4]]

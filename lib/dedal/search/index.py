@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,22 +13,24 @@ import numpy as np
 from dedal import scorers
 from dedal.aligner import Aligner
 from dedal.alignment import Alignment
+from dedal.decoding import Reading
 from dedal.errors import DedalError
 from dedal.fasta import stream_fasta
 from dedal.jobs import Protein, as_records
 from dedal.model import checkpoint, pooling, significance
 from dedal.progress import bar
-from dedal.scorers import LearnedScorer, Prepared
+from dedal.scorers import LearnedScorer, Prepared, Verdict
 from dedal.search import building, words
 from dedal.search.hits import Hits
 from dedal.search.ranking import Ranker
 from dedal.search.storage import MANIFEST, Manifest
-from dedal.sequences import Record
+from dedal.sequences import Record, letter_codes, masked_codes, uninformative
 from dedal.threads import in_order
 
 CANDIDATES = 1000
 QUERY_RESIDUES = 2**13  # that share one pass over the vectors
 MOST_CELLS = 8000**2  # of a hit's alignment
+PEPTIDE = 60  # residues; a longer hit that is near-identical is found by the first pass
 
 Model = str | Path | LearnedScorer | None
 
@@ -122,19 +125,29 @@ class Index:
         self, queries: Iterable[Protein], *, exhaustive: bool = False, progress: bool = True
     ) -> Iterator[Ranking]:
         """Every target that was scored, without aligning any."""
-        return self._run(lambda ranking, _: ranking, queries, None if exhaustive else CANDIDATES, progress)
+        return self._run(lambda ranking, *_: ranking, queries, None if exhaustive else CANDIDATES, progress)
 
     def _run(
-        self, finish: Callable[[Ranking, Prepared], Any], queries: Any, candidates: int | None, progress: bool
+        self, finish: Callable[..., Any], queries: Any, candidates: int | None, progress: bool
     ) -> Iterator[Any]:
         records, model = as_records(queries, "query"), self.scorer.model
 
-        def work(job: tuple[Record, Prepared, np.ndarray]) -> Any:
-            query, x, targets = job
+        def work(job: tuple[Record, Any, np.ndarray, np.ndarray]) -> Any:
+            query, x, near, alike = job
+            targets = np.union1d(near, alike)
             measures = self.ranker.measure(x, targets, model.config.head.homology_tau)
             bits = significance.bits(model.params["search"]["significance"], *measures)
+            for k in np.searchsorted(targets, alike):
+                sequence = self.sequences[targets[k]].sequence
+                y = masked_codes(letter_codes(sequence), uninformative(sequence))
+                bits[k] = max(bits[k], significance.letter_bits(x.masked, y))
+            facts = np.stack([measures.score, measures.query_length * measures.length, bits], axis=1)
             order = np.argsort(-bits, kind="stable")
-            return finish(Ranking(query, targets[order], len(self) * 2.0 ** -bits[order]), x)
+            return finish(
+                Ranking(query, targets[order], len(self) * 2.0 ** -bits[order]),
+                x,
+                facts[order],
+            )
 
         results = in_order(work, self._jobs(records, candidates), lambda job: len(job[0].sequence) / 8000)
         return iter(bar(results, "Searching", total=len(records), unit="query", disable=not progress))
@@ -146,30 +159,37 @@ class Index:
         ):
             some = [records[k] for k in batch]
             prepared = list(self.scorer.prepare_many(record.sequence for record in some))
-            if candidates and candidates < len(self):
-                near = self.ranker.candidates(prepared, candidates)
-                alike = words.sharing([record.sequence for record in some], self.sequences)
-                yield from zip(some, prepared, map(np.union1d, near, alike), strict=True)
-            else:
-                yield from ((*job, self.ranker.everything()) for job in zip(some, prepared, strict=True))
+            narrowed = candidates and candidates < len(self)
+            near = (
+                self.ranker.candidates(prepared, candidates or 0)
+                if narrowed
+                else repeat(self.ranker.everything())
+            )
+            alike = words.sharing([record.sequence for record in some], self.sequences)
+            yield from zip(some, prepared, near, alike, strict=False)
 
-    def _hits(self, evalue: float, max_hits: int, realign: bool, ranking: Ranking, x: Prepared) -> Hits:
+    def _hits(
+        self, evalue: float, max_hits: int, realign: bool, ranking: Ranking, x: Prepared, facts: np.ndarray
+    ) -> Hits:
         found, as_stored = [], x._replace(forms=x.forms | {"alignment": x.forms["hit"]})
-        for k in ranking.targets[ranking.evalues <= evalue][:max_hits].tolist():
-            target = self.sequences[k]
+        for k, known in zip(ranking.targets[ranking.evalues <= evalue][:max_hits], facts, strict=False):
+            target, verdict = self.sequences[k], self.scorer.verdict(*known.tolist())
             pair = (
                 (x, self.scorer.prepare(target.sequence))
                 if realign
                 else (as_stored, self.ranker.stored(k, x))
             )
-            found.append(self._align(ranking.query, target, *pair).among(len(self)))
+            found.append(self._align(ranking.query, target, *pair, verdict, realign).among(len(self)))
         kept = [alignment for alignment in found if len(alignment.pairs) and alignment.evalue <= evalue]
         return Hits(ranking.query, sorted(kept, key=lambda alignment: -alignment.bits))
 
-    def _align(self, query: Record, target: Record, x: Any, y: Any) -> Alignment:
+    def _align(
+        self, query: Record, target: Record, x: Any, y: Any, verdict: Verdict, anew: bool
+    ) -> Alignment:
         aligner, lengths = Aligner(self.scorer), (len(x.letters), len(y.letters))
+        reading = Reading(by_letters=anew or min(lengths) <= PEPTIDE)
         if math.prod(lengths) <= MOST_CELLS:
-            return aligner.explain(query, target, x, y)[0]
+            return aligner.explain(query, target, x, y, reading, None if anew else verdict)[0]
         # One giant hit must not end a search, so it is aligned around its two most similar windows.
         size, closeness = (
             max(MOST_CELLS // min(lengths), math.isqrt(MOST_CELLS)),
@@ -181,10 +201,8 @@ class Index:
         ):
             start = max(min(pooling.spans(length)[window + 1].start - size // 2, length - size), 0)
             parts.append(slice(start, start + size))
-        cut = aligner.explain(query, target, x.part(parts[0]), y.part(parts[1]))[0]
-        score, probability, bits = self.scorer.judge(x, y, None)
-        pairs = cut.pairs + np.array([part.start for part in parts])
-        return replace(cut, pairs=pairs, score=score, probability=probability, bits=bits)
+        cut = aligner.explain(query, target, x.part(parts[0]), y.part(parts[1]), reading, verdict)[0]
+        return replace(cut, pairs=cut.pairs + np.array([part.start for part in parts]))
 
 
 def _scorer(model: Any, esm: str | Path | None) -> LearnedScorer:

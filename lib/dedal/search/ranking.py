@@ -48,9 +48,7 @@ class Ranker:
         heap.finalize()
         owners = np.searchsorted(self.sequences.vector_starts, heap.I, side="right") - 1
         cuts = np.cumsum([len(query.vectors) for query in queries])[:-1]
-        for query, targets, closeness in zip(
-            queries, np.split(owners, cuts), np.split(heap.D, cuts), strict=True
-        ):
+        for targets, closeness in zip(np.split(owners, cuts), np.split(heap.D, cuts), strict=True):
             ranked = targets.ravel()[np.argsort(-closeness, axis=None, kind="stable")]
             best = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:count]]
             yield np.union1d(best, targets[:, :NEAREST])
@@ -86,14 +84,13 @@ class Ranker:
         )
 
     def stored(self, target: int, like: Prepared) -> Prepared:
-        """A target as its model would prepare it, but with only what the index keeps."""
+        """A target as its model would prepare it for aligning, but from what the index keeps."""
         residues, vectors = (
             slice(*starts[target : target + 2])
             for starts in (self.sequences.residue_starts, self.sequences.vector_starts)
         )
-        forms, (S, *gaps) = codes.decode(self._residues[residues], like.forms["hit"]), like.forms["homology"]
         return Prepared(
             letter_codes(self.sequences[target].sequence),
-            {"alignment": forms, "homology": [S._replace(values=forms[0].values), *gaps]},
+            {"alignment": codes.decode(self._residues[residues], like.forms["hit"])},
             self._vectors[vectors] * np.float32(codes.VECTOR_STEP),
         )

@@ -56,7 +56,7 @@ def commands(model: str, scales: list[int], rounds: int) -> pd.DataFrame:
             for name, s in zip("ab", (p for p in proteins if 250 < len(p) < 450), strict=False)
         )
         _command("align", one, other, *options)  # fills the caches
-        quickest: dict[str, Any] = {"--help": ["--help"], "one pair": ["align", one, other, *options]}
+        quickest: dict[str, Any] = {"help": ["--help"], "one pair": ["align", one, other, *options]}
         rows = [
             (name, 1, *np.median([_command(*arguments) for _ in range(rounds)], axis=0))
             for name, arguments in quickest.items()
