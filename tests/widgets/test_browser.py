@@ -26,6 +26,9 @@ def test_the_explorer_and_the_playground(tmp_path):
         "from dedal.widgets import *",
         "Explorer(model='BLOSUM62', example='Remote domains')",
         "Playground()",
+        "import dedal\n"
+        f"index = dedal.Index.build([({HEADER!r}, 'MKTWYCHHLPEW'), ('b', 'MKTWYCHH')], 'i', model='small')\n"
+        "HitTable(index.search(['MKTWYCHHLPEW']), model='small')",
     ]
     with lab.notebook(tmp_path, cells) as page:
         explorer, playground = lab.view(page, 0), lab.view(page, 1)
@@ -34,6 +37,7 @@ def test_the_explorer_and_the_playground(tmp_path):
         selecting_and_zooming(explorer)
         uploading_and_saving(explorer, tmp_path)
         stepping_and_training(playground)
+        choosing_a_hit(lab.view(page, 2))
 
         ink = explorer.locator(".dedal-board").evaluate("board => getComputedStyle(board).color")
         lab.command(page, "apputils:change-theme", theme="JupyterLab Dark")
@@ -94,6 +98,14 @@ def uploading_and_saving(view, folder):
         with view.page.expect_download() as download:
             view.get_by_role("button", name=f"Save {kind}").click()
         assert download.value.path().read_bytes().startswith(opening)
+
+
+def choosing_a_hit(view):
+    rows = view.locator(".dedal-hits option")
+    expect(rows.first).to_contain_text(HEADER[:20])
+    expect(view.locator(".dedal-caption")).to_contain_text(f"against {HEADER}")
+    view.locator(".dedal-hits select").select_option(index=1)
+    expect(view.locator(".dedal-caption")).to_contain_text("against b (8 aa)")
 
 
 def stepping_and_training(view):

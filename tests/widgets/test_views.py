@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dedal
 from dedal import Aligner, dp
-from dedal.widgets import Explorer, Playground, board, pairs, scene
+from dedal.widgets import Explorer, HitTable, Playground, board, pairs, scene
 
 X, Y = "MKTWYCHHLPEWGGDNRAC", "KTWYCLPEWGADNR"
 
@@ -17,6 +17,11 @@ X, Y = "MKTWYCHHLPEWGGDNRAC", "KTWYCLPEWGADNR"
 def upload(view, **files):
     about = {"type": "", "size": 0, "last_modified": datetime.now(UTC)}
     view.upload.set_trait("value", [{"name": k, "content": memoryview(v), **about} for k, v in files.items()])
+
+
+def test_a_hit_table_without_hits_says_so():
+    view = HitTable([], model="BLOSUM62")
+    assert (view.board.message, view.alignments) == ("There are no hits.", [])
 
 
 def test_it_shows_what_align_gives_in_either_order(base):

@@ -13,7 +13,7 @@ def sensitivity(table: pd.DataFrame) -> Figure:
     """A method with no time, because we did not run it, is a level line."""
     figure, grid = plt.subplots(1, len(LEVELS), figsize=(11, 3.6), sharex=True, layout="constrained")
     timed = table["seconds a query"].notna()
-    style = {"hue": "method", "style": "method", "palette": "colorblind", "s": 70, "clip_on": False}
+    style = {"hue": "method", "style": "method", "palette": "colorblind", "s": 70}
     for axes, level in zip(grid, LEVELS, strict=True):
         for method, value in table[~timed][["method", level]].itertuples(index=False):
             axes.axhline(value, color="grey", linestyle=":", linewidth=1)
