@@ -26,6 +26,7 @@ if __name__ == "__main__":
     python, count = sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 3000
     table = labelled.thinned(labelled.read(locate("swissprot25", "proteins")), count, 0)
     X, y = ProtVec().fit_transform(table.sequence), table.family.factorize()[0]
+    X /= (X - X.mean(axis=0)).std()  # ours does this itself; at ProtVec's own scale, theirs collapses
     print("split\tmethod\tseconds\t10-NN accuracy")
     for seed in range(2):
         training, began = labelled.split(y, np.arange(len(y)), seed), time.perf_counter()

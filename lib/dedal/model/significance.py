@@ -42,5 +42,5 @@ def letter_bits(x: np.ndarray, y: np.ndarray) -> float:
 @cache
 def _blosum62() -> np.ndarray:
     table, codes = np.full((26, 26), -1, np.float32), letter_codes(STANDARD)
-    table[np.ix_(codes, codes)] = ScoringMatrix.from_name("BLOSUM62").shuffle(STANDARD)
+    table[np.ix_(codes, codes)] = np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(STANDARD))
     return table

@@ -25,7 +25,7 @@ def sharing(queries: Sequence[str], targets: Sequences) -> Iterator[np.ndarray]:
         some = found[: _scan(targets.text[start : start + BYTES_AT_ONCE + SIZE - 1], wanted, found)]
         kept.append(some[np.isin(some[:, 1], known)] + np.array([start, 0]))
     places, met = np.concatenate(kept).T
-    owners = np.searchsorted(targets.text_starts, places, side="right") - 1
+    owners: np.ndarray = np.searchsorted(targets.text_starts, np.asarray(places), side="right") - 1
     for own in words:
         candidates, counts = np.unique(owners[np.isin(met, own)], return_counts=True)
         yield candidates[np.argsort(-counts, kind="stable")[:MOST]]
