@@ -51,7 +51,7 @@ def test_the_smoke_workbook(tmp_path):
     errors = table(smoke, "metric-*/results.tsv").query("measure == 'accuracy' and at == 1")
     assert len(errors) == 20 and (errors[errors.embedding.str.startswith("Pooled")].value > 0.9).all()
     assert (table(smoke, "search-*/sensitivity.tsv").family > 0.8).all()
-    assert "leghemoglobin" in next(smoke.glob("search-*/hits.tsv")).read_text().splitlines()[0]
+    assert "LGB2_LUPLU" in next(smoke.glob("search-*/hits.tsv")).read_text().splitlines()[0]
 
 
 def test_the_shipped_recipe_learns(tmp_path):
