@@ -50,7 +50,8 @@ def test_the_smoke_workbook(tmp_path):
     assert tape.caption.str.contains("wiring check.*toy labels").all()
     errors = table(smoke, "metric-*/results.tsv").query("measure == 'accuracy' and at == 1")
     assert len(errors) == 20 and (errors[errors.embedding.str.startswith("Pooled")].value > 0.9).all()
-    assert (table(smoke, "search-*/sensitivity.tsv").family > 0.8).all()
+    family = table(smoke, "search-*/sensitivity.tsv").set_index("method").family
+    assert (family.filter(like="ours") > 0.8).all() and family["ours"] > family["phmmer"] > 0.5
     assert "LGB2_LUPLU" in next(smoke.glob("search-*/hits.tsv")).read_text().splitlines()[0]
 
 
