@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,16 @@ def assert_fails(result, *fragments):
     code, out, err = result
     assert code != 0 and out == "" and len(err.splitlines()) == 1, err
     assert all(fragment in err for fragment in fragments), err
+
+
+@contextmanager
+def serving(handler, cache):
+    """The environment in which ESM-2 comes from this handler."""
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        yield {"HF_HUB_CACHE": str(cache), "HF_ENDPOINT": address, "DEDAL_ESM": ""}
+        server.shutdown()
 
 
 def test_the_command_prints_what_the_function_returns(base):
@@ -55,17 +67,45 @@ def test_a_failed_download_says_how_to_give_a_folder(tmp_path):
         def do_HEAD(self):
             self.send_error(404)
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Missing) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        hub = {
-            "HF_HUB_CACHE": str(tmp_path),
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "DEDAL_ESM": "",
-        }
+    with serving(Missing, tmp_path) as hub:
         assert_fails(dedal(*GLOBINS, **hub), "could not download facebook/esm2_t12_35M_UR50D", "--esm")
-        server.shutdown()
     (tmp_path / "model.safetensors").write_text("cut short")
     assert_fails(dedal(*GLOBINS, "--esm", tmp_path), "model.safetensors", "damaged")
+
+
+def test_a_corrupt_download_is_refused_and_then_fetched_again(tmp_path):
+    from huggingface_hub import hf_hub_download
+
+    weights = Path(hf_hub_download("facebook/esm2_t6_8M_UR50D", "model.safetensors")).read_bytes()
+    served = [weights[:-8] + b"damaged!", weights]
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            for header in ("Content-Length", len(weights)), ("ETag", "b" * 64), ("X-Repo-Commit", "a" * 40):
+                self.send_header(*header)
+            self.end_headers()
+
+        def do_GET(self):
+            if self.path.endswith("model.safetensors"):
+                self.do_HEAD()
+                self.wfile.write(served.pop(0))
+            else:
+                self.send_error(404)
+
+    with serving(Hub, tmp_path) as hub:
+        assert_fails(dedal(*GLOBINS, "--model", "small", **hub), "could not download", "wrong checksum")
+        code, out, _ = dedal(*GLOBINS, "--model", "small", **hub)
+    assert code == 0 and "homology probability" in out and not served
+
+
+def test_two_runs_at_once_share_an_empty_cache(tmp_path):
+    def run(_):
+        return dedal(*GLOBINS, "--model", "small", JAX_COMPILATION_CACHE_DIR=str(tmp_path))
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(run, range(2))
+    assert first == second == run(2) and first[0] == 0 and any(tmp_path.iterdir())
 
 
 def test_a_closed_pipe_is_quiet(tmp_path):
@@ -107,7 +147,7 @@ def test_it_needs_no_network_and_nowhere_to_write(base):
     )
     assert (code, err) == (0, "") and base.id in out
     # Numba finds no place for the cache of a function whose file is absent, as for one in a read-only home.
-    script = "import dedal.dp.cpu.simd as s; print(s.kernel(eval(compile('lambda: 2', 'absent', 'eval')))())"
+    script = "from dedal.dp.cpu.compiling import kernel; print(kernel(eval('lambda: 2'))())"
     assert subprocess.check_output([sys.executable, "-c", script]) == b"2\n"
 
 

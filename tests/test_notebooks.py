@@ -43,6 +43,7 @@ def test_the_smoke_workbook(tmp_path):
     assert (ends["at the end"] > ends["at the start"]).all()
     f1 = table(smoke, "benchmarks-*/alignment.tsv").set_index("method").f1
     assert f1["ours"] > f1["PFASUM60"] > 0.3
+    assert table(smoke, "benchmarks-*/homology.tsv").set_index("kind").over_half["homologous"] > 0.8
     assert table(smoke, "evaluation-*/by_identity.tsv").replicates.max() == 2
     assert len(table(smoke, "ablations-*/overall.tsv")) == 7
     tape = table(smoke, "table_s2-*/table_s2.tsv").set_index("task")

@@ -11,10 +11,11 @@ from dedal.aligner import Aligner
 from dedal.alignment import to_pairs, to_partners
 from dedal.data import pfam, splits
 from dedal.scorers import MatrixScorer
+from dedal.sequences import blosum62
 from dedal.training.pairs import Example
 
 LETTERS = "CSTPAGNDEQHRKMILVFYW"  # like ones together
-BLOSUM62 = np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(LETTERS))
+BLOSUM62 = blosum62(LETTERS)
 LONGEST = 128
 PAIRS_PER_FAMILY = 30
 

@@ -115,21 +115,19 @@ class LearnedScorer(_Preparing):
         del decoded  # its posteriors may be large
         return decode([*head.sharpened(S, O, x.letters, y.letters, nats), E], mode, tau, settings)
 
-    def homology(self, x: Any, y: Any) -> tuple[float, float]:
-        """The score, and the log-odds that equation 2 makes of it."""
-        score, cells = self.homology_score(x, y), len(x.letters) * len(y.letters)
-        return score, float(head.homology_logit(self.model.classifier, score, head.log_cells(cells)))
+    def log_odds(self, score: float, cells: float) -> float:
+        """Of homology: the paper's equation 2."""
+        return float(head.homology_logit(self.model.classifier, score, head.log_cells(cells)))
 
     def judge(self, x: Any, y: Any, decoded: Decoded) -> Verdict:
         score, n, m, bits = self.homology_score(x, y), len(x.letters), len(y.letters), math.nan
         if fitted := self.model.params.get("search", {}).get("significance"):
-            learned = float(significance.bits(fitted, score, pooling.similarity(x.vectors, y.vectors), n, m))
-            bits = max(learned, significance.letter_bits(x.masked, y.masked))
+            learned = significance.bits(fitted, score, pooling.similarity(x.vectors, y.vectors), n, m)
+            bits = float(max(learned, *significance.letter_bits(x.masked, [y.masked])))
         return self.verdict(score, n * m, bits)
 
     def verdict(self, score: float, cells: float, bits: float) -> Verdict:
-        logit = head.homology_logit(self.model.classifier, score, head.log_cells(cells))
-        return score, math.exp(-np.logaddexp(0, -float(logit))), bits
+        return score, math.exp(-np.logaddexp(0, -self.log_odds(score, cells))), bits
 
 
 def _letters_in_common(x: np.ndarray, y: np.ndarray) -> float:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+from scoring_matrices import ScoringMatrix
 
 from dedal.errors import DedalError
 
@@ -57,6 +58,10 @@ def check_pair_size(query: Record, target: Record) -> None:
             f"{query.id!r} against {target.id!r}: {n:,} x {m:,} residues is past the limit of "
             f"{MAX_CELLS:,} for the product of two lengths; align a part of one of them"
         )
+
+
+def blosum62(letters: str = STANDARD) -> np.ndarray:
+    return np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(letters))
 
 
 def letter_codes(sequence: str) -> np.ndarray:

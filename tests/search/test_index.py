@@ -5,9 +5,9 @@ import pytest
 from Bio import SearchIO
 
 from dedal import Aligner, DedalError, Index, Record, metrics
+from dedal.search import aligning, ranking, words
 from dedal.search import hits as formats
 from dedal.search import index as searching
-from dedal.search import ranking, words
 
 
 def test_a_query_finds_itself_and_then_its_family(index, benchmark):
@@ -83,7 +83,7 @@ def test_a_giant_hit_is_aligned_in_part_and_scored_whole(small, proteins, tmp_pa
     long = "".join(proteins[:3])
     index = Index.build([long], tmp_path, model=small)
     ((whole,),) = index.search([long[50:]])
-    monkeypatch.setattr(searching, "MOST_CELLS", 300**2)
+    monkeypatch.setattr(aligning, "MOST_CELLS", 300**2)
     ((part,),) = index.search([long[50:]])
     assert part.bits == pytest.approx(whole.bits, rel=1e-4) and 150 < len(part.pairs) <= 300
     assert (part.pairs[:, 1] - part.pairs[:, 0] == 50).all()

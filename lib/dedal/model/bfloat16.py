@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
-from dedal.dp.cpu import memory, simd
+from dedal.dp.cpu import compiling, memory
 from dedal.errors import DedalError
 from dedal.model import kernels
 from dedal.model.config import EncoderConfig
@@ -23,7 +23,7 @@ def pays() -> bool:
     precision = os.environ.get("DEDAL_PRECISION") or "auto"
     if precision not in ("auto", "float32"):
         raise DedalError(f"DEDAL_PRECISION must be auto or float32, not {precision!r}")
-    return precision == "auto" and simd.has_feature("avx512bf16") and jax.default_backend() == "cpu"
+    return precision == "auto" and compiling.has_feature("avx512bf16") and jax.default_backend() == "cpu"
 
 
 class Encoder:

@@ -27,36 +27,43 @@ _NORMS = {"attention_norm": "attention.LayerNorm", "mlp_norm": "LayerNorm"}
 def load(config: EncoderConfig, folder: str | Path | None = None) -> hk.Params:
     """From `folder`, else the folder that DEDAL_ESM names, else Hugging Face or its cache."""
     folder = folder or os.environ.get("DEDAL_ESM")
-    path = _within(Path(folder).expanduser(), config) if folder else _download(str(config.pretrained))
-    if not path.is_file():
-        raise DedalError(f"{path}: no such file; it should be {FILE} from huggingface.co/{config.pretrained}")
-    # Our heads were trained on these very weights: any others would give wrong alignments silently.
-    if config.sha256 and sha256(path) != config.sha256:
-        remedy = (
-            f"this model needs {config.pretrained}" if folder else "delete it, and it will download again"
-        )
-        raise DedalError(f"{path}: damaged, or another model's; {remedy}")
+    path = _within(Path(folder).expanduser(), config) if folder else _from_hub(config)
     return convert(load_file(path), config.layers)
+
+
+def _is_sound(path: Path, config: EncoderConfig) -> bool:
+    """Our heads were trained on these very weights: any others would give wrong alignments silently."""
+    return not config.sha256 or sha256(path) == config.sha256
 
 
 def _within(folder: Path, config: EncoderConfig) -> Path:
     """One folder may serve several models, with a folder inside it for each."""
     own = folder / str(config.pretrained).split("/")[-1]
-    return (own if own.is_dir() else folder) / FILE
+    path = (own if own.is_dir() else folder) / FILE
+    if not path.is_file():
+        raise DedalError(f"{path}: no such file; it should be {FILE} from huggingface.co/{config.pretrained}")
+    if not _is_sound(path, config):
+        raise DedalError(f"{path}: damaged, or another model's; this model needs {config.pretrained}")
+    return path
 
 
-def _download(repository: str) -> Path:
+def _from_hub(config: EncoderConfig) -> Path:
+    repository = str(config.pretrained)
     cached = try_to_load_from_cache(repository, FILE)
-    if isinstance(cached, str):
+    if isinstance(cached, str) and _is_sound(Path(cached), config):
         return Path(cached)
     try:
-        return Path(hf_hub_download(repository, FILE))
+        # Unless forced, the hub would link to the same damaged bytes again.
+        path = Path(hf_hub_download(repository, FILE, force_download=isinstance(cached, str)))
+        if _is_sound(path, config):
+            return path
+        cause = "what arrived has the wrong checksum"
     except Exception as error:  # the hub raises its HTTP client's errors as well as its own
         cause = first_line(error).split(". ")[0].rstrip(".")
-        raise DedalError(
-            f"could not download {repository} ({cause}); put {FILE} from huggingface.co/{repository} "
-            "in a folder, and name that folder with --esm or DEDAL_ESM"
-        ) from error
+    raise DedalError(
+        f"could not download {repository} ({cause}); run this again, or put {FILE} from "
+        f"huggingface.co/{repository} in a folder, and name that folder with --esm or DEDAL_ESM"
+    )
 
 
 def convert(tensors: dict[str, np.ndarray], layers: int) -> dict[str, dict[str, np.ndarray]]:

@@ -12,12 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
-from scoring_matrices import ScoringMatrix
 
 from dedal import dp
 from dedal.dp.forms import namespace
 from dedal.model.config import HeadConfig
-from dedal.sequences import STANDARD, letter_codes, uninformative
+from dedal.sequences import STANDARD, blosum62, letter_codes, uninformative
 
 Task = Literal["alignment", "homology"]
 FEWEST_CELLS = 1000  # equation 2 is fitted on larger pairs, and below this would reward shortness alone
@@ -170,9 +169,7 @@ class Parameterizer(hk.Module):
         self, x: Array, letters: Array, values: Array, weights: Array
     ) -> tuple[Array, Array]:
         """Adds gate(i) gate(j) matrix[x[i], y[j]], with a matrix that starts as a multiple of BLOSUM62."""
-        spectrum, vectors = np.linalg.eigh(
-            np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(STANDARD)) / 6
-        )
+        spectrum, vectors = np.linalg.eigh(blosum62() / 6)
         start = np.zeros((26, len(STANDARD)), np.float32)
         start[letter_codes(STANDARD)] = vectors * np.sqrt(abs(spectrum))
         table = hk.get_parameter("residues", start.shape, init=hk.initializers.Constant(start))

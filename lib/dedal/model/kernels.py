@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dedal.dp.cpu import simd
-from dedal.dp.cpu.simd import LANES, Floats, Pointer, address, inline, kernel, load, splat, store
+from dedal.dp.cpu.compiling import inline, kernel, shared
+from dedal.dp.cpu.simd import LANES, Floats, Pointer, address, load, splat, store
 
 BLOCK = 2 * LANES
 ROWS = 8  # of a product at once; with two vectors each, their sums fill half of the registers
@@ -81,7 +82,7 @@ def layer(weights: Layer, x: np.ndarray, tokens: int, work: Workspace) -> None:
     simd.restore_float_mode(mode)
 
 
-@simd.shared
+@shared
 def _project(linear: Linear, start: int, inputs: Any, tokens: int, out: Any, first: int, add: bool) -> None:
     """As many outputs as `out` has features, from `start` on, into its blocks from `first` on."""
     size = linear.pairs.shape[1]

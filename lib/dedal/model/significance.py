@@ -1,15 +1,14 @@
 """How rarely two unrelated proteins look as alike as a given pair."""
 
-import math
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
-from scoring_matrices import ScoringMatrix
 
 from dedal import dp
 from dedal.model.head import log_cells
-from dedal.sequences import STANDARD, letter_codes
+from dedal.sequences import STANDARD, blosum62, letter_codes
 
 LEVELS = np.array([0.0, 1, 3, 5, 7, 10, 13])  # bits at which the evidence of unrelated pairs is recorded
 # Unrelated domains share stretches of secondary structure, so their best scores grow with the shorter one.
@@ -25,22 +24,37 @@ def evidence(weight: Any, score: Any, similarity: Any, n: Any, m: Any) -> Any:
 
 
 def bits(fitted: Any, score: Any, similarity: Any, n: Any, m: Any) -> Any:
-    """Minus log2 of that chance: from the recorded levels, and past them from an exponential tail."""
+    """Minus log2 of that chance: from the recorded levels, and past them from a power law."""
     found, marks = evidence(fitted["weight"][0], score, similarity, n, m), fitted["marks"]
-    return np.interp(found, marks, LEVELS) + np.maximum(found - marks[-1], 0) * fitted["slope"][0]
+    beyond = np.log2(np.maximum(found / max(marks[-1], 1), 1))
+    return np.interp(found, marks, LEVELS) + fitted["exponent"][0] * beyond
 
 
-def letter_bits(x: np.ndarray, y: np.ndarray) -> float:
-    """The same chance by classical statistics, from two sequences' `masked_codes`.
+def fit(null: np.ndarray) -> dict[str, np.ndarray]:
+    """The marks and the exponent, by Hill's estimator, from the evidence of unrelated pairs."""
+    marks = np.quantile(null, 1 - 2.0**-LEVELS)
+    # The few pairs past the last mark come from one or two folds, so the tail is fitted from further in.
+    tail = np.maximum(null[null >= marks[-3]], 1)
+    exponent = 1 / (np.log(tail / tail.min()).mean() + 1e-6)
+    return {"marks": marks.astype(np.float32), "exponent": np.array([exponent], np.float32)}
 
-    The learned tail is so heavy that it could pass over a small domain that is nearly identical.
+
+def letter_bits(x: np.ndarray, targets: Sequence[np.ndarray]) -> np.ndarray:
+    """The same chance by classical statistics, from the `masked_codes` of a query and of some targets.
+
+    The learned tail is so heavy that it would understate close relatives, and pass over small ones.
     """
-    score = float(dp.score(dp.Lookup(_blosum62(), x[None], y[None]), 12.0, 1.0, backend="cpu")[0])
-    return (LAMBDA * score - math.log(K * len(x) * len(y))) / math.log(2) - MARGIN
+    lengths = np.array([(len(x), len(y)) for y in targets])
+    padded = np.zeros((len(targets), lengths[:, 1].max()), np.uint8)
+    for row, y in zip(padded, targets, strict=True):
+        row[: len(y)] = y
+    pairs = dp.Lookup(_by_code(), np.tile(x, (len(targets), 1)), padded)
+    scores = np.asarray(dp.score(pairs, 12.0, 1.0, lengths, backend="cpu"))
+    return (LAMBDA * scores - np.log(K * lengths.prod(axis=1))) / np.log(2) - MARGIN
 
 
 @cache
-def _blosum62() -> np.ndarray:
+def _by_code() -> np.ndarray:
     table, codes = np.full((26, 26), -1, np.float32), letter_codes(STANDARD)
-    table[np.ix_(codes, codes)] = np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(STANDARD))
+    table[np.ix_(codes, codes)] = blosum62()
     return table

@@ -30,22 +30,19 @@ Method = Callable[[list[Example]], Outcomes]
 def learned(model: checkpoint.Model) -> Method:
     scorer = LearnedScorer(model)
 
+    def log_odds(x: Any, y: Any) -> float:
+        return scorer.log_odds(scorer.homology_score(x, y), len(x.letters) * len(y.letters))
+
     def outcomes(examples: list[Example]) -> Outcomes:
         rows, negatives, crossed = [], [], set(sampling.unrelated(examples))
         y: Any = None
         for k, example in enumerate(bar(examples, "Aligning")):
             previous, x, y = y, scorer.prepare(example.x), scorer.prepare(example.y)
             pairs = scorer.decode(x, y, "local").pairs
-            rows.append(
-                (
-                    metrics.shared(pairs, example.pairs),
-                    len(pairs),
-                    len(example.pairs),
-                    scorer.homology(x, y)[1],
-                )
-            )
+            counts = metrics.shared(pairs, example.pairs), len(pairs), len(example.pairs)
+            rows.append((*counts, log_odds(x, y)))
             if k - 1 in crossed:
-                negatives.append(scorer.homology(x, previous)[1])
+                negatives.append(log_odds(x, previous))
         return pd.DataFrame(rows, columns=["correct", "predicted", "reference", "logit"]), np.array(negatives)
 
     return outcomes

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dedal.dp.cpu.simd import kernel
+from dedal.dp.cpu.compiling import kernel
 from dedal.model.head import Factors
 from dedal.scorers import Prepared
 

@@ -1,9 +1,7 @@
 """`dedal.Index`: a database that is embedded once, and searched many times."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,26 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dedal import scorers
-from dedal.aligner import Aligner
-from dedal.alignment import Alignment
-from dedal.decoding import Reading
 from dedal.errors import DedalError
 from dedal.fasta import stream_fasta
 from dedal.jobs import Protein, as_records
-from dedal.model import checkpoint, pooling, significance
+from dedal.model import checkpoint
 from dedal.progress import bar
-from dedal.scorers import LearnedScorer, Prepared, Verdict
+from dedal.scorers import LearnedScorer, Prepared
 from dedal.search import building, words
+from dedal.search.aligning import HitAligner
 from dedal.search.hits import Hits
-from dedal.search.ranking import Ranker
+from dedal.search.ranking import Ranked, Ranker
 from dedal.search.storage import MANIFEST, Manifest
-from dedal.sequences import Record, letter_codes, masked_codes, uninformative
+from dedal.sequences import Record
 from dedal.threads import in_order
 
 CANDIDATES = 1000
 QUERY_RESIDUES = 2**13  # that share one pass over the vectors
-MOST_CELLS = 8000**2  # of a hit's alignment
-PEPTIDE = 60  # residues; a longer hit that is near-identical is found by the first pass
 
 Model = str | Path | LearnedScorer | None
 
@@ -64,9 +58,7 @@ class Index:
         progress: bool = True,
     ) -> "Index":
         """From a FASTA file's name, or proteins. `model` defaults to the index's own, or else to "base"."""
-        named = isinstance(proteins, Path) or (
-            isinstance(proteins, str) and not proteins.lstrip().startswith(">")
-        )
+        named = isinstance(proteins, str | Path) and not str(proteins).lstrip().startswith(">")
         records = stream_fasta(str(proteins)) if named else as_records(proteins, "target")  # type: ignore[arg-type]
         return cls._built(folder, records, model, esm, "append" if append else "extend", progress)
 
@@ -118,36 +110,27 @@ class Index:
         """Each query's hits, in order and as they are ready. `realign` aligns them as `Aligner` would."""
         if not evalue > 0 or max_hits < 1:
             raise DedalError(f"evalue must be above 0 and max_hits at least 1, not {evalue} and {max_hits}")
-        finish = partial(self._hits, evalue, max_hits, realign)
+        finish = HitAligner(self.scorer, self.ranker, evalue, max_hits, realign)
         return self._run(finish, queries, None if exhaustive else max(CANDIDATES, 2 * max_hits), progress)
 
     def rank(
         self, queries: Iterable[Protein], *, exhaustive: bool = False, progress: bool = True
     ) -> Iterator[Ranking]:
         """Every target that was scored, without aligning any."""
-        return self._run(lambda ranking, *_: ranking, queries, None if exhaustive else CANDIDATES, progress)
+
+        def finish(query: Record, x: Prepared, ranked: Ranked) -> Ranking:
+            return Ranking(query, ranked.targets, ranked.evalues)
+
+        return self._run(finish, queries, None if exhaustive else CANDIDATES, progress)
 
     def _run(
         self, finish: Callable[..., Any], queries: Any, candidates: int | None, progress: bool
     ) -> Iterator[Any]:
-        records, model = as_records(queries, "query"), self.scorer.model
+        records = as_records(queries, "query")
 
-        def work(job: tuple[Record, Any, np.ndarray, np.ndarray]) -> Any:
+        def work(job: tuple[Record, Prepared, np.ndarray, np.ndarray]) -> Any:
             query, x, near, alike = job
-            targets = np.union1d(near, alike)
-            measures = self.ranker.measure(x, targets, model.config.head.homology_tau)
-            bits = significance.bits(model.params["search"]["significance"], *measures)
-            for k in np.searchsorted(targets, alike):
-                sequence = self.sequences[targets[k]].sequence
-                y = masked_codes(letter_codes(sequence), uninformative(sequence))
-                bits[k] = max(bits[k], significance.letter_bits(x.masked, y))
-            facts = np.stack([measures.score, measures.query_length * measures.length, bits], axis=1)
-            order = np.argsort(-bits, kind="stable")
-            return finish(
-                Ranking(query, targets[order], len(self) * 2.0 ** -bits[order]),
-                x,
-                facts[order],
-            )
+            return finish(query, x, self.ranker.rank(self.scorer.model, x, near, alike))
 
         results = in_order(work, self._jobs(records, candidates), lambda job: len(job[0].sequence) / 8000)
         return iter(bar(results, "Searching", total=len(records), unit="query", disable=not progress))
@@ -167,42 +150,6 @@ class Index:
             )
             alike = words.sharing([record.sequence for record in some], self.sequences)
             yield from zip(some, prepared, near, alike, strict=False)
-
-    def _hits(
-        self, evalue: float, max_hits: int, realign: bool, ranking: Ranking, x: Prepared, facts: np.ndarray
-    ) -> Hits:
-        found, as_stored = [], x._replace(forms=x.forms | {"alignment": x.forms["hit"]})
-        for k, known in zip(ranking.targets[ranking.evalues <= evalue][:max_hits], facts, strict=False):
-            target, verdict = self.sequences[k], self.scorer.verdict(*known.tolist())
-            pair = (
-                (x, self.scorer.prepare(target.sequence))
-                if realign
-                else (as_stored, self.ranker.stored(k, x))
-            )
-            found.append(self._align(ranking.query, target, *pair, verdict, realign).among(len(self)))
-        kept = [alignment for alignment in found if len(alignment.pairs) and alignment.evalue <= evalue]
-        return Hits(ranking.query, sorted(kept, key=lambda alignment: -alignment.bits))
-
-    def _align(
-        self, query: Record, target: Record, x: Any, y: Any, verdict: Verdict, anew: bool
-    ) -> Alignment:
-        aligner, lengths = Aligner(self.scorer), (len(x.letters), len(y.letters))
-        reading = Reading(by_letters=anew or min(lengths) <= PEPTIDE)
-        if math.prod(lengths) <= MOST_CELLS:
-            return aligner.explain(query, target, x, y, reading, None if anew else verdict)[0]
-        # One giant hit must not end a search, so it is aligned around its two most similar windows.
-        size, closeness = (
-            max(MOST_CELLS // min(lengths), math.isqrt(MOST_CELLS)),
-            x.vectors[1:] @ y.vectors[1:].T,
-        )
-        parts = []
-        for length, window in zip(
-            lengths, np.unravel_index(closeness.argmax(), closeness.shape), strict=True
-        ):
-            start = max(min(pooling.spans(length)[window + 1].start - size // 2, length - size), 0)
-            parts.append(slice(start, start + size))
-        cut = aligner.explain(query, target, x.part(parts[0]), y.part(parts[1]), reading, verdict)[0]
-        return replace(cut, pairs=cut.pairs + np.array([part.start for part in parts]))
 
 
 def _scorer(model: Any, esm: str | Path | None) -> LearnedScorer:

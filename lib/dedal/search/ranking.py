@@ -8,14 +8,15 @@ import faiss
 import numpy as np
 
 from dedal import dp
-from dedal.model import head
+from dedal.model import head, significance
+from dedal.model.checkpoint import Model
 from dedal.scorers import Prepared
 from dedal.search import codes
 from dedal.search.storage import Manifest, Sequences
-from dedal.sequences import letter_codes
+from dedal.sequences import Record, letter_codes, masked_codes, uninformative
 
 NEAREST = 50  # kept for each window of a query, so that one domain's large family cannot crowd out another's
-VECTORS_AT_ONCE = 2**15
+VECTORS_AT_ONCE, TARGETS_AT_ONCE = 2**15, 128
 RESIDUES_AT_ONCE = 2**13  # their factors stay in cache
 
 
@@ -26,6 +27,13 @@ class Measures(NamedTuple):
     similarity: np.ndarray
     query_length: np.ndarray
     length: np.ndarray
+
+
+class Ranked(NamedTuple):
+    targets: np.ndarray  # best first
+    scores: np.ndarray
+    bits: np.ndarray
+    evalues: np.ndarray
 
 
 class Ranker:
@@ -52,6 +60,21 @@ class Ranker:
             ranked = targets.ravel()[np.argsort(-closeness, axis=None, kind="stable")]
             best = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:count]]
             yield np.union1d(best, targets[:, :NEAREST])
+
+    def rank(self, model: Model, query: Any, near: np.ndarray, alike: np.ndarray) -> Ranked:
+        """Of the targets that are `near` by their vectors or `alike` by their words."""
+        targets = np.union1d(near, alike)
+        measures = self.measure(query, targets, model.config.head.homology_tau)
+        bits = significance.bits(model.params["search"]["significance"], *measures)
+        close = np.flatnonzero((bits > significance.LEVELS[-1]) | np.isin(targets, alike))
+        for start in range(0, len(close), TARGETS_AT_ONCE):
+            some = close[start : start + TARGETS_AT_ONCE]
+            texts = (self.sequences[k].sequence for k in targets[some])
+            letters = [masked_codes(letter_codes(text), uninformative(text)) for text in texts]
+            bits[some] = np.maximum(bits[some], significance.letter_bits(query.masked, letters))
+        order = np.argsort(-bits, kind="stable")
+        evalues = len(self.sequences) * 2.0 ** -bits[order]
+        return Ranked(targets[order], measures.score[order], bits[order], evalues)
 
     def measure(self, query: Any, targets: np.ndarray, tau: float) -> Measures:
         lengths, forms = self.sequences.lengths(targets), query.forms["homology"]
@@ -83,14 +106,14 @@ class Ranker:
             np.maximum.reduceat((rows.astype(np.float32) @ vectors.T).max(axis=1), firsts) * codes.VECTOR_STEP
         )
 
-    def stored(self, target: int, like: Prepared) -> Prepared:
+    def stored(self, target: int, record: Record, like: Prepared) -> Prepared:
         """A target as its model would prepare it for aligning, but from what the index keeps."""
         residues, vectors = (
             slice(*starts[target : target + 2])
             for starts in (self.sequences.residue_starts, self.sequences.vector_starts)
         )
         return Prepared(
-            letter_codes(self.sequences[target].sequence),
+            letter_codes(record.sequence),
             {"alignment": codes.decode(self._residues[residues], like.forms["hit"])},
             self._vectors[vectors] * np.float32(codes.VECTOR_STEP),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dedal.dp.cpu.simd import kernel
+from dedal.dp.cpu.compiling import kernel
 from dedal.search.storage import Sequences
 from dedal.sequences import uninformative
 

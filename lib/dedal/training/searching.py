@@ -55,17 +55,9 @@ def ready(
     table = pd.DataFrame({weight: found(weight) for weight in SIMILARITY_WEIGHTS}).T
     weight = table.sum(axis=1).idxmax()
     null = significance.evidence(weight, *measures)[kinship == sensitivity.UNRELATED]
-    learned["significance"] = {"weight": np.array([weight], np.float32), **tail(null)}
-    return replace(model, params=model.params | {"search": learned}), table.rename_axis(
-        "weight"
-    ).reset_index()
-
-
-def tail(null: np.ndarray) -> dict[str, np.ndarray]:
-    """The marks and the slope of `significance.bits`, from the evidence of unrelated pairs."""
-    marks = np.quantile(null, 1 - 2.0**-significance.LEVELS)
-    excess = (null[null >= marks[-1]] - marks[-1]).mean() + 1e-6
-    return {"marks": marks.astype(np.float32), "slope": np.array([1 / (excess * np.log(2))], np.float32)}
+    learned["significance"] = {"weight": np.array([weight], np.float32), **significance.fit(null)}
+    rankings = table.rename_axis("weight").reset_index()
+    return replace(model, params=model.params | {"search": learned}), rankings
 
 
 def _measure(scorer: LearnedScorer, queries: list[Domain], targets: list[Domain]) -> np.ndarray:

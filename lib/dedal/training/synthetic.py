@@ -6,9 +6,8 @@
 from functools import cache
 
 import numpy as np
-from scoring_matrices import ScoringMatrix
 
-from dedal.sequences import STANDARD
+from dedal.sequences import STANDARD, blosum62
 from dedal.training.pairs import MAX_LENGTH, NO_PAIRS, Example
 
 _RUN_LETTERS = "AAGGSSPPQQEEKKDNTRHL" + STANDARD  # those that real runs favour come up more often
@@ -125,6 +124,6 @@ def _substitute(residue: str, rng: np.random.Generator) -> str:
 
 @cache
 def _substitution_odds() -> np.ndarray:
-    odds = 2.0 ** (np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(STANDARD), float) / 2)
+    odds = 2.0 ** (blosum62().astype(float) / 2)
     np.fill_diagonal(odds, 0)
     return odds / odds.sum(axis=1, keepdims=True)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dedal.dp.cpu import simd
+from dedal.dp.cpu.compiling import inline, kernel
 from dedal.dp.cpu.semirings import Weight, sum_scan_from_right
-from dedal.dp.cpu.simd import LANES, Floats, address, inline, kernel, load, splat, store
+from dedal.dp.cpu.simd import LANES, Floats, address, load, splat, store
 from dedal.dp.tape import ENDED, IS_M, IS_NOT_Y, OPENS_X, OPENS_Y, SHARES, STARTS
 
 # What a row leaves for the next.

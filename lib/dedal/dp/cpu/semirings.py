@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dedal.dp.cpu import simd
-from dedal.dp.cpu.simd import LANES, Floats, Pointer, compiled_methods, inline, ldexp, maximum, splat
+from dedal.dp.cpu.compiling import compiled_methods, inline
+from dedal.dp.cpu.simd import LANES, Floats, Pointer, ldexp, maximum, splat
 
 Weight = Any  # Floats, or under Soft a mantissa and an exponent
 NEVER = -1e30  # the exponent of a weight of zero; finite, so that differences of exponents are too

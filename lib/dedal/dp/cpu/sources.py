@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dedal.dp.cpu import simd
-from dedal.dp.cpu.simd import LANES, Floats, Pointer, address, compiled_methods, inline, load, splat, store
+from dedal.dp.cpu.compiling import compiled_methods, inline
+from dedal.dp.cpu.simd import LANES, Floats, Pointer, address, load, splat, store
 
 PANEL = 16  # rows of a low-rank product computed at once
 TILE = 2 * LANES  # and its columns
