@@ -16,6 +16,11 @@ from dedal.caches import keep_compiled_code
 keep_compiled_code()
 
 
+def pytest_collection_modifyitems(items):
+    # The longest goes first, or one worker would be left with it at the end.
+    items.sort(key=lambda item: item.name != "test_the_smoke_workbook")
+
+
 @pytest.fixture(scope="session")
 def base():
     from dedal import Aligner

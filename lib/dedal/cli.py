@@ -160,7 +160,7 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     keep_compiled_code()
     # Importing JAX makes so many objects that looking for garbage among them, now and at exit, is slow.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     try:
         app()
     except (DedalError, OSError) as error:

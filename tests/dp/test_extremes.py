@@ -25,8 +25,8 @@ def check_against_log_space(backend, x, y, tau):
 @pytest.mark.parametrize("max_block", [1024])
 @pytest.mark.parametrize(("letters", "tau"), [(1, 1.0), (20, 0.01)])
 def test_five_thousand_identical_residues(backend, letters, tau):
-    slow = backend == "gpu" and jax.default_backend() != "gpu" and not os.environ.get("DEDAL_SLOW_TESTS")
-    x = np.random.default_rng(0).integers(letters, size=150 if slow else 5000)
+    native = backend == jax.default_backend() or os.environ.get("DEDAL_SLOW_TESTS")
+    x = np.random.default_rng(0).integers(letters, size=5000 if native else 150 if backend == "gpu" else 1500)
     check_against_log_space(backend, x, x, tau)
 
 

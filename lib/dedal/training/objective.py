@@ -45,6 +45,7 @@ class Objective:
             if not isinstance(value := getattr(self, name), int | float) or value < 0:
                 raise DedalError(f"{name} must be a number, 0 or more, not {value!r}")
 
+    @jax.jit(static_argnums=0)  # or each of its many small steps would be compiled alone
     def initialize(self, key: Array) -> dict[str, Any]:
         """Random weights for all but a pretrained encoder."""
         encoder, config, keys = self.model.encoder, self.model.head, jax.random.split(key)

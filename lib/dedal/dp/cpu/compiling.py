@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 
 import numba
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.extending import overload_method
 
 # Kernels allocate nothing, so they go without reference counts, which would cost more than a short row.
@@ -21,6 +23,14 @@ _Class = TypeVar("_Class", bound=type)
 _METHODS: dict[str, dict[type, Callable[..., Any]]] = {}
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first import all that compiling needs, SciPy too: a sixth of a cold start."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Any) -> Any:
     """Compiled for calls from Python, and kept on disk."""
     # Numba's cache watches only the function's own file, and would outlive a change to what it inlines.
@@ -28,7 +38,7 @@ def kernel(function: Any) -> Any:
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     compiled = numba.njit(nogil=True, _nrt=False, error_model="numpy")(function)
     with suppress(RuntimeError):  # nowhere to write, as in a read-only home
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 
