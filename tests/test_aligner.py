@@ -1,6 +1,7 @@
 from collections import Counter
 from itertools import pairwise
 
+import jax
 import numpy as np
 import pytest
 from Bio import Align
@@ -10,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 import dedal
 from dedal import Aligner, DedalError, dp, store
+from dedal.model.embedding import padded_length
 
 
 def diagonal(length, query=0, target=0):
@@ -160,3 +162,21 @@ def test_every_way_to_give_a_protein():
 def test_bad_calls_raise_at_once(call, message):
     with pytest.raises(DedalError, match=message):
         call()
+
+
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_new_lengths_compile_nothing(precision, proteins, monkeypatch, caplog):
+    monkeypatch.setenv("DEDAL_PRECISION", precision)
+    aligner = Aligner("small")
+    aligner.align(proteins[0][:110], proteins[1][:110])
+    with jax.log_compiles():
+        jax.jit(lambda x: x)(1)
+    assert "Compiling" in caplog.text
+    caplog.clear()
+    jax.config.update("jax_log_compiles", True)  # the context above would not reach other threads
+    try:
+        for length in range(95, 110):
+            aligner.align(proteins[0][:length], proteins[1][:length])
+    finally:
+        jax.config.update("jax_log_compiles", False)
+    assert "Compiling" not in caplog.text and len(set(map(padded_length, range(1023)))) <= 32

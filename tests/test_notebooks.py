@@ -53,6 +53,7 @@ def test_the_smoke_workbook(tmp_path):
     assert len(errors) == 20 and (errors[errors.embedding.str.startswith("Pooled")].value > 0.9).all()
     family = table(smoke, "search-*/sensitivity.tsv").set_index("method").family
     assert (family.filter(like="ours") > 0.8).all() and family["ours"] > family["phmmer"] > 0.5
+    assert table(smoke, "speed-*/precision.tsv").F1.std() < 0.02
     assert "LGB2_LUPLU" in next(smoke.glob("search-*/hits.tsv")).read_text().splitlines()[0]
 
 

@@ -68,10 +68,14 @@ class Prepared:
     def __init__(self, folder: Path):
         if not (folder / "prepared.json").exists():
             raise DedalError(f"{folder}: no prepared data here; {NOTEBOOK} makes it")
-        self.folder, self.about = folder, json.loads((folder / "prepared.json").read_text())
-        if self.about["format"] > FORMAT:
-            raise DedalError(f"{folder}: data format {self.about['format']} needs a newer dedal-workbook")
-        fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in self.about["settings"].items()}
+        try:
+            self.folder, self.about = folder, json.loads((folder / "prepared.json").read_bytes())
+            version, settings = int(self.about["format"]), dict(self.about["settings"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise DedalError(f"{folder}: damaged; delete it and run {NOTEBOOK} again") from error
+        if version > FORMAT:
+            raise DedalError(f"{folder}: data format {version} needs a newer dedal-workbook")
+        fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in settings.items()}
         self.settings = Settings(**fields)
         self.domains, self.proteins, self.corpus = (
             _read(folder / f"{name}.arrow") for name in ("domains", "proteins", "corpus")

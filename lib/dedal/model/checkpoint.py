@@ -79,12 +79,14 @@ def load(folder: Path) -> Model:
             for key in file.keys():  # noqa: SIM118 (not a dict)
                 part, module, name = key.split(":")
                 params.setdefault(part, {}).setdefault(module, {})[name] = file.get_tensor(key)
+        if (version := about["format"]) <= FORMAT:
+            model = Model(ModelConfig.from_dict(about["config"]), params)
+            intact = _id(about["config"], model._tensors()) == about["id"]
     except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
         raise DedalError(f"{path}: not a dedal checkpoint ({first_line(error)})") from error
-    if about["format"] > FORMAT:
-        raise DedalError(f"{path}: checkpoint format {about['format']} needs a newer dedal-workbook")
-    model = Model(ModelConfig.from_dict(about["config"]), params)
-    if _id(about["config"], model._tensors()) != about["id"]:
+    if version > FORMAT:
+        raise DedalError(f"{path}: checkpoint format {version} needs a newer dedal-workbook")
+    if not intact:
         raise DedalError(f"{path}: damaged; its contents do not match its id")
     # The stored id stands, whatever settings later releases add to the configuration.
     vars(model)["id"] = about["id"]

@@ -24,6 +24,10 @@ class EncoderConfig:
         if self.layers < 0 or min(self.heads, self.width) < 1 or self.width % (2 * self.heads):
             raise DedalError(f"width, {self.width}, must be a multiple of twice the heads, {self.heads}")
 
+    def operations(self, tokens: int) -> int:
+        """Floating-point ones, in the matrix products of one sequence's forward pass."""
+        return tokens * self.layers * self.width * (24 * self.width + 4 * tokens)
+
 
 @dataclass(frozen=True)
 class HeadConfig:

@@ -22,9 +22,7 @@ def operations(objective: Objective, parts: list[trainer.Part]) -> float:
         for _, batch in parts
         for tokens in ([batch.tokens] if isinstance(batch, Masked) else [batch.x.inputs, batch.y.inputs])
     ]
-    forward = sum(
-        count * n * encoder.layers * encoder.width * (24 * encoder.width + 4 * n) for count, n in shapes
-    )
+    forward = sum(count * encoder.operations(n) for count, n in shapes)
     return forward * (1 if not objective.how.dropout else 4 if objective.how.remat else 3)
 
 
@@ -34,15 +32,13 @@ def estimate(
     """For `steps` in all. The first three rows are measured, and the rest extrapolated."""
     last = trainer.read_history(folder)[-1]
     each = sum(operations(objective, batches(step)) for step in range(STEPS_SAMPLED)) / STEPS_SAMPLED
+    hours_here, hours_there = steps * last["seconds a step"] / 3600, steps * each / SUSTAINED_FLOPS / 3600
     rows = {
         "steps taken": last["step"],
         f"seconds a step, on {jax.device_count()} x {jax.devices()[0].device_kind}": last["seconds a step"],
         "share of a step spent on input": last["input share"],
         "TFLOP a step, counted": each / 1e12,
-        f"hours for {steps:,} steps here, estimated": steps * last["seconds a step"] / 3600,
-        f"hours for {steps:,} steps at {SUSTAINED_FLOPS / 1e12:g} TFLOP/s, estimated": steps
-        * each
-        / SUSTAINED_FLOPS
-        / 3600,
+        f"hours for {steps:,} steps here, estimated": hours_here,
+        f"hours for {steps:,} steps at {SUSTAINED_FLOPS / 1e12:g} TFLOP/s, estimated": hours_there,
     }
     return pd.DataFrame(rows.items(), columns=["cost", "value"])

@@ -26,6 +26,11 @@ class Manifest:
     stored: int = 0  # sequences
     embedded: int = 0  # the first so many of them
 
+    def __post_init__(self) -> None:
+        counts = self.residue_bytes, self.vector_bytes, self.stored, self.embedded
+        if not all(isinstance(count, int) and count >= 0 for count in counts):
+            raise ValueError(f"{counts} are not counts")
+
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         if not (folder / MANIFEST).is_file():

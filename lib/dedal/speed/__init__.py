@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -23,6 +24,13 @@ def race(runners: Mapping[str, Callable[[], Any]], rounds: int = 5) -> dict[str,
                 jax.block_until_ready(runner())
                 times[name].append(time.perf_counter() - start)
     return {name: float(np.median(values)) for name, values in times.items()}
+
+
+@cache
+def peak() -> float:
+    """Operations a second that the device reaches on one large product of float32 matrices."""
+    matrix = jax.numpy.ones((2048 if jax.default_backend() == "cpu" else 16384,) * 2)
+    return 2 * len(matrix) ** 3 / race({"product": partial(jax.numpy.matmul, matrix, matrix)})["product"]
 
 
 def real_domains(count: int) -> list[str]:

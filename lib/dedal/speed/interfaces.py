@@ -20,7 +20,7 @@ from dedal.paper import profiles
 from dedal.search import storage
 from dedal.search.index import Index
 from dedal.sequences import Record
-from dedal.speed import race, real_domains, real_proteins
+from dedal.speed import peak, race, real_domains, real_proteins
 from dedal.training import recipes
 from dedal.training.batches import collate
 from dedal.training.pairs import Example
@@ -93,9 +93,11 @@ def training_step(name: str, lengths: list[int], rounds: int) -> pd.DataFrame:
         )
         examples = [Example("copy", piece, piece, piece, pairs, True) for piece in pieces]
         batch = jax.device_put(collate(examples, length, length, states))
-        (seconds,) = race({"step": partial(gradient, params, key, batch)}, rounds).values()
-        rows.append((length, seconds, size / seconds))
-    return pd.DataFrame(rows, columns=["length", "seconds a step", "pairs a second"])
+        step = gradient.lower(params, key, batch).compile()
+        (seconds,) = race({"step": partial(step, params, key, batch)}, rounds).values()
+        counted: Any = step.cost_analysis()
+        rows.append((length, seconds, size / seconds, counted["flops"] / seconds / peak()))
+    return pd.DataFrame(rows, columns=["length", "seconds a step", "pairs a second", "share of peak"])
 
 
 def preparation(names: list[str]) -> pd.DataFrame:

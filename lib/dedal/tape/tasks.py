@@ -55,11 +55,7 @@ def load(
     """Training, validation and test: a fixed draw from each, up to its budget of residues."""
     splits = []
     for k, (split, path) in enumerate(zip(("train", "valid", task.test), files(task, source), strict=True)):
-        if source == "toy":
-            found = _toy(task, k)
-        else:
-            records = _records(path, f"{task.archive}_{split}.json")
-            found = [_labelled(task, record, f"{path}, record {n}") for n, record in enumerate(records, 1)]
+        found = _toy(task, k) if source == "toy" else read(task, path, f"{task.archive}_{split}.json")
         found = [item for item in found if len(item.sequence) <= (longest or np.inf)]
         if not found:
             raise DedalError(f"{path}: no {split} protein has at most {longest} residues; raise longest")
@@ -70,6 +66,11 @@ def load(
             ]
         splits.append(found)
     return splits
+
+
+def read(task: Task, path: Path, member: str) -> list[Labelled]:
+    """From a JSON file, or from that member of an archive."""
+    return [_labelled(task, r, f"{path}, record {n}") for n, r in enumerate(_records(path, member), 1)]
 
 
 def _records(path: Path, member: str) -> list[dict[str, Any]]:
@@ -86,12 +87,15 @@ def _records(path: Path, member: str) -> list[dict[str, Any]]:
 
 
 def _labelled(task: Task, record: dict[str, Any], where: str) -> Labelled:
-    label = np.array(record[task.field], np.int32 if task.measure == "accuracy" else np.float32)
-    if task.level == "pair":
-        label[~np.array(record["valid_mask"], bool)] = np.nan
-    return Labelled(
-        residues(record["primary"], where), label.reshape(()) if task.level == "sequence" else label
-    )
+    try:
+        text = record["primary"].strip()
+        label = np.array(record[task.field], np.int32 if task.measure == "accuracy" else np.float32)
+        if task.level == "pair":
+            label[~np.array(record["valid_mask"], bool)] = np.nan
+        label = label.reshape(()) if task.level == "sequence" else label
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise DedalError(f"{where}: a field is missing or malformed ({first_line(error)})") from error
+    return Labelled(residues(text, where), label)
 
 
 def _toy(task: Task, split: int) -> list[Labelled]:
