@@ -83,11 +83,11 @@ def test_fixed_matrix_matches_parasail(backend, mode):
     parasail = pytest.importorskip("parasail")
     peer = {"local": parasail.sw, "global": parasail.nw, "semiglobal": parasail.sg}[mode]
     rng, letters = np.random.default_rng(2), "ARNDCQEGHILKMFPSTWYV"
-    x = rng.integers(20, size=(12, 50))
+    x = rng.integers(20, size=(4 if backend == "gpu" else 12, 50))  # the interpreter is slow
     y = np.where(
         rng.random(x.shape) < 0.6, np.delete(np.tile(x, 2), [9, 10, 11, 30], axis=1)[:, 4:54], x[::-1]
     )
-    lengths = rng.integers(1, 51, size=(12, 2))
+    lengths = rng.integers(1, 51, size=(len(x), 2))
     scores = dp.score(dp.Lookup(parasail.blosum62.matrix, x, y), 6, 1, lengths, mode=mode, backend=backend)
     for b, (n, m) in enumerate(lengths):
         sequences = ("".join(letters[code] for code in codes) for codes in (x[b, :n], y[b, :m]))
