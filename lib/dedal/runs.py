@@ -56,9 +56,8 @@ def check_made_from(folder: Path, data: dict[str, Any]) -> None:
 def publish(place: Path, notebook: str, folders: list[Path], label: str = "runs") -> None:
     """Records in `place` what a notebook made last. The runs themselves are never replaced."""
     if hosts.is_first():
-        write_json(
-            place / "latest" / notebook / f"{label}.json", [os.path.relpath(f, place) for f in folders]
-        )
+        names = [os.path.relpath(folder.resolve(), place.resolve()) for folder in folders]
+        write_json(place / "latest" / notebook / f"{label}.json", names)
 
 
 def labels(place: Path, notebook: str) -> list[str]:

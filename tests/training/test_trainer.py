@@ -92,6 +92,15 @@ def test_runs_never_share_a_folder(tmp_path):
             pass
 
 
+def test_runs_made_through_a_link_are_found_once_the_folder_has_moved(tmp_path):
+    for name in "data", "run":
+        (tmp_path / "real" / name).mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    runs.publish(tmp_path / "real" / "data", "05", [tmp_path / "link" / "run"])
+    moved = (tmp_path / "real").rename(tmp_path / "moved")
+    assert runs.latest(moved / "data", "05") == [moved / "run"]
+
+
 def test_a_killed_run_two_devices_and_two_hosts_all_give_the_one_device_result(data, tmp_path):
     def start(name, devices=1, hosts="", kill=""):
         command = [sys.executable, Path(__file__).with_name("train_briefly.py"), data.folder, tmp_path / name]
