@@ -134,7 +134,7 @@ class Validator:
 def _lowered(x: Prepared, nats: float) -> Prepared:
     """As if S's bias were lower: a pair takes its weights from its first sequence."""
     S, *gaps = x.forms["alignment"]
-    weights = np.append(S.weights[:-1], S.weights[-1] - np.float32(nats))
+    weights: Any = np.append(S.weights[:-1], S.weights[-1] - np.float32(nats))
     return x._replace(forms=x.forms | {"alignment": [S._replace(weights=weights), *gaps]})
 
 
