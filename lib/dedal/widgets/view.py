@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as w
-import traitlets
 from IPython import get_ipython
 
 from dedal.errors import DedalError, first_line
@@ -79,14 +78,9 @@ def row(*controls: w.Widget) -> w.HBox:
     return w.HBox(controls, layout={"flex_flow": "row wrap", "align_items": "center", "grid_gap": "0 10px"})
 
 
-class _Slider(w.FloatSlider):
-    # The kernel would send each move back, and the browser would handle that before the drawing.
-    value = traitlets.CFloat().tag(sync=True, echo_update=False)
-
-
 def slider(label: str, value: float, most: float, step: float, least: float = 0) -> w.FloatSlider:
     size = {"layout": {"width": "285px"}, "style": {"description_width": "initial"}}
-    return _Slider(value, min=least, max=most, step=step, description=label, **size)
+    return w.FloatSlider(value, min=least, max=most, step=step, description=label, **size)
 
 
 def choice(label: str, options: Any, **more: Any) -> w.Dropdown:
