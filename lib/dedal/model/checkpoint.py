@@ -15,7 +15,7 @@ from dedal.errors import DedalError, first_line
 from dedal.files import atomic
 from dedal.model.config import ModelConfig
 
-FORMAT = 2
+FORMAT = 3
 FILE = "weights.safetensors"
 SHIPPED = Path(__file__).parent / "shipped"
 

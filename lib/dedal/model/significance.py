@@ -26,8 +26,11 @@ def evidence(weight: Any, score: Any, similarity: Any, n: Any, m: Any) -> Any:
 def bits(fitted: Any, score: Any, similarity: Any, n: Any, m: Any) -> Any:
     """Minus log2 of that chance: from the recorded levels, and past them from a power law."""
     found, marks = evidence(fitted["weight"][0], score, similarity, n, m), fitted["marks"]
+    within = np.interp(found, marks, LEVELS)
+    if "slope" in fitted:  # a checkpoint of format 2, whose tail is exponential
+        return within + np.maximum(found - marks[-1], 0) * fitted["slope"][0]
     beyond = np.log2(np.maximum(found / max(marks[-1], 1), 1))
-    return np.interp(found, marks, LEVELS) + fitted["exponent"][0] * beyond
+    return within + fitted["exponent"][0] * beyond
 
 
 def fit(null: np.ndarray) -> dict[str, np.ndarray]:
