@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
-from IPython.display import HTML, display
+from IPython.display import HTML, Markdown, display
 from matplotlib.figure import Figure
 
 from dedal.bio.sequences import Record
@@ -74,6 +74,11 @@ def folder(path: str) -> Path:
 
 def optional(path: str | None) -> Path | None:
     return folder(path) if path else None
+
+
+def said(*paragraphs: str) -> Markdown:
+    """Prose that follows from a run's figures."""
+    return Markdown("\n\n".join(paragraphs))
 
 
 def live_curves() -> Watch:

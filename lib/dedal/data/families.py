@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, combinations
 from pathlib import Path
+from string import digits
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from dedal.errors import DedalError
 from dedal.runtime.files import read_lines
 
 _NOT_ALIGNED_TEXT = re.compile(r"[^A-Za-z.\-]")
+_CLUSTAL = re.compile(r"\s*(CLUSTAL|\w+ .*multiple sequence alignment)", re.IGNORECASE)
+_ANNOTATIONS = ("ss_pred", "ss_conf", "ss_dssp", "sa_dssp")  # rows of HH-suite's files that are no proteins
 _INSERT = re.compile(r"[a-z.]+")
 
 
@@ -61,7 +64,7 @@ def files_of(path: Path) -> list[Path]:
 
 
 def read_families(path: Path) -> Iterator[Family]:
-    """One family at a time, from Stockholm, aligned FASTA or A2M. A FASTA or A2M file is one family."""
+    """One family at a time, from Stockholm, aligned FASTA, A2M or Clustal. A3M is read as A2M."""
     for file in files_of(path):
         lines, opening = read_lines(file), []
         for line in lines:
@@ -72,6 +75,7 @@ def read_families(path: Path) -> Iterator[Family]:
             raise DedalError(f"{file}: it is empty, or holds no alignment")
         name = file.name.removesuffix(".gz").removesuffix(".xz").removesuffix(".bz2")
         parse = _aligned_fasta if opening[-1].lstrip().startswith(">") else _stockholm
+        parse = _clustal if _CLUSTAL.match(opening[-1]) else parse
         yield from parse(chain(opening, lines), file, Path(name).stem)
 
 
@@ -97,18 +101,30 @@ def _stockholm(lines: Iterable[str], path: Path, unnamed: str) -> Iterator[Famil
             if len(words) != 2:
                 raise DedalError(
                     f"{path}, line {number}: expected a name and an aligned sequence; "
-                    "give Stockholm, aligned FASTA or A2M"
+                    "give Stockholm, aligned FASTA, A3M or Clustal"
                 )
             rows[words[0]] = rows.get(words[0], "") + words[1]
     if rows:
         raise DedalError(f"{path}: the last family has no closing //; is the file cut short?")
 
 
+def _clustal(lines: Iterable[str], path: Path, name: str) -> Iterator[Family]:
+    rows: dict[str, str] = {}
+    for number, line in enumerate(lines, 1):
+        if line.strip(" \t\r\n*:.") and not _CLUSTAL.match(line) and not line.startswith(("#", ";")):
+            member, *pieces = line.split()
+            if not pieces:
+                raise DedalError(f"{path}, line {number}: expected a name and an aligned sequence")
+            rows[member] = rows.get(member, "") + "".join(pieces).rstrip(digits).upper()
+    yield Family(name, name, _checked(rows, str(path)))
+
+
 def _aligned_fasta(lines: Iterable[str], path: Path, name: str) -> Iterator[Family]:
     rows: dict[str, str] = {}
     for number, (header, text) in enumerate(entries(lines, str(path)), 1):
         member = next(iter(header.split()), f"record{number}")
-        rows[f"{member}#{number}" if member in rows else member] = "".join(text.split())
+        if member not in _ANNOTATIONS:
+            rows[f"{member}#{number}" if member in rows else member] = "".join(text.split())
     # In A2M, every row has the same number of upper-case or - columns, and lower case is not aligned.
     mixed = any(row != row.upper() for row in rows.values()) and not all(map(str.islower, rows.values()))
     if mixed and len({len(_INSERT.sub("", row)) for row in rows.values()}) == 1:

@@ -68,11 +68,11 @@ def aligner(model: str) -> Aligner:
 
 
 def contamination(aligner: Aligner) -> str:
-    """For a caption. The paper's recipe, known by its decoder, may train on the benchmarks' families."""
+    """For a caption. The paper's recipe, known by its one S, may train on the benchmarks' families."""
     model = getattr(aligner.scorer, "model", None)
     return (
         " (contaminated: trained without the leak filter)"
-        if model and model.config.decoding.best_path
+        if model and not model.config.head.separate_homology
         else ""
     )
 

@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Iterable
 from importlib import import_module
+from itertools import batched, chain
 from pathlib import Path
 from types import ModuleType
 from typing import Self
@@ -16,8 +17,8 @@ from dedal.errors import DedalError
 from dedal.model import checkpoint
 from dedal.model.embedding import Embedder
 from dedal.runtime.progress import bar
-from dedal.runtime.threads import in_order
 
+AT_ONCE = 128  # sequences
 # One worker, because gensim's threads race, and the result would change from run to run.
 _GENSIM = {"min_count": 1, "workers": 1}
 
@@ -99,5 +100,6 @@ class Pooled(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Iterable[str]) -> np.ndarray:
         sequences = _cleaned(X)
-        means = in_order(lambda sequence: self.embedder_(sequence)[:, -1].mean(axis=0), sequences)
+        embedded = chain.from_iterable(map(self.embedder_.many, batched(sequences, AT_ONCE, strict=False)))
+        means = (states[:, -1].mean(axis=0) for states in embedded)
         return np.array(list(bar(means, "Embedding", total=len(sequences))))

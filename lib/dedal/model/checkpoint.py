@@ -18,7 +18,7 @@ from dedal.model.config import ModelConfig
 from dedal.model.weights import Modules, Weights
 from dedal.runtime.files import atomic
 
-FORMAT = 4
+FORMAT = 5
 FILE = "weights.safetensors"
 SHIPPED = Path(__file__).parent / "shipped"
 
@@ -27,10 +27,9 @@ SHIPPED = Path(__file__).parent / "shipped"
 class Model:
     config: ModelConfig
     # Under "head", "encoder" unless that is ESM-2 as it came, "language", and "search" if it has E-values.
+    # Once it is fine-tuned, "tuned" is a second head, which gives the alignments.
     params: Weights
-    refitted_from: tuple[
-        str, ...
-    ] = ()  # ids of models that differ only in their statistic, and share indexes
+    refitted_from: tuple[str, ...] = ()  # ids of models with the same homology score, which share indexes
 
     @cached_property
     def id(self) -> str:
@@ -90,14 +89,14 @@ def load(folder: Path) -> Model:
             for key in file.keys():  # noqa: SIM118 (not a dict)
                 part, module, name = key.split(":")
                 params.setdefault(part, {}).setdefault(module, {})[name] = file.get_tensor(key)
-        if (version := about["format"]) in (3, FORMAT):
+        if (version := about["format"]) in (3, 4, FORMAT):
             model = Model(
                 ModelConfig.from_dict(about["config"]), params, tuple(about.get("refitted_from", ()))
             )
             intact = _id(about["config"], model._tensors()) == about["id"]
     except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
         raise DedalError(f"{path}: not a dedal checkpoint ({first_line(error)})") from error
-    if version not in (3, FORMAT):
+    if version not in (3, 4, FORMAT):
         remedy = "is no longer read; train it again" if version in (1, 2) else "needs a newer dedal-workbook"
         raise DedalError(f"{path}: checkpoint format {version!r} {remedy}")
     if not intact:

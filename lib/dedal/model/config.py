@@ -1,6 +1,6 @@
 """What a model is made of. These are stored in every checkpoint."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from dedal.errors import DedalError
@@ -50,6 +50,9 @@ class HeadConfig:
     homology_tau: float = 0.0
     # If set, homology has constant gaps, and a search aligns hits from homology's S and gaps of this rank.
     hit_gap_rank: int = 0
+
+    def for_alignment(self) -> HeadConfig:
+        return replace(self, separate_homology=False, hit_gap_rank=0)
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,7 @@ class LearnedScorer(_Preparing):
     ):
         self.model, self.id = model, model.id
         self._weights, self._esm_folder = jax.device_put(model.params["head"], device), esm_folder
+        self._tuned = jax.device_put(model.params.get("tuned"), device)
         fitted = model.params.get("search", {}).get("significance", {})
         self._calibration = Calibration(**jax.tree.map(np.asarray, fitted)) if fitted else None
         self.states = states or Embedder.of(model, esm_folder, device)
@@ -113,7 +114,11 @@ class LearnedScorer(_Preparing):
         padded = max(2 ** math.ceil(math.log2(length)), 256) if length <= 4096 else -(-length // 4096) * 4096
         states = np.zeros((1, padded, len(config.head.taps), config.encoder.width), np.float32)
         states[0, :length] = self.states(piece)
-        features = _head(self._weights, None, config.head, states, head.Residues.of([piece], padded))
+        residues = head.Residues.of([piece], padded)
+        features = _head(self._weights, None, config.head, states, residues)
+        if self._tuned:
+            own = _head(self._tuned, None, config.head.for_alignment(), states, residues)
+            features = own._replace(forms=features.forms | {"alignment": own.forms["alignment"]})
         trimmed = jax.tree.map(
             lambda a: np.asarray(a)[:, :length] if a.ndim == 3 else np.asarray(a), features
         )

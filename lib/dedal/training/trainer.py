@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -119,11 +119,16 @@ def _accumulate[Batch](
 
 @jax.jit(static_argnums=(0, 1))
 def _descend(
-    weight_decay: float, muon: bool, params: Weights, moments: optax.OptState, gradients: Weights, rate: float
+    weight_decay: float,
+    muon: bool,
+    params: Weights,
+    moments: optax.OptState,
+    gradients: Weights,
+    rates: dict[str, float],
 ) -> tuple[Weights, optax.OptState, jax.Array, Weights]:
     """Also returns the gradient's norm, and zeros to accumulate the next one in."""
     changes, moments = _optimizer(weight_decay, muon).update(gradients, moments, params)
-    params = jax.tree.map(lambda param, change: param - rate * change, params, changes)
+    params = {part: optax.tree.add_scale(params[part], -rates[part], changes[part]) for part in params}
     return params, moments, optax.tree.norm(gradients), jax.tree.map(jnp.zeros_like, gradients)
 
 
@@ -137,9 +142,10 @@ def fit[Batch](
     validate: Callable[[Weights], dict[str, float]] = lambda params: {},
     *,
     frozen: Weights | None = None,
+    slowed: Mapping[str, float] | None = None,
     watch: Watch | None = None,
 ) -> Weights:
-    """The trained `params`, which the loss sees together with `frozen`.
+    """The trained `params`, which the loss sees together with `frozen`. `slowed` scales some parts' rates.
 
     `folder` gets checkpoints, and history.json with a row for the start and for each. A second call resumes.
     """
@@ -167,8 +173,9 @@ def fit[Batch](
                 for count, part in enumerate(parts, step * len(parts)):
                     total, some = _accumulate(loss, total, state.params, fixed, seed, count, part)
                     found.append(some)
+                rates = {part: schedule.rate(step) * (slowed or {}).get(part, 1) for part in params}
                 *updated, norm, total = _descend(
-                    schedule.weight_decay, schedule.muon, *state[:2], total, schedule.rate(step)
+                    schedule.weight_decay, schedule.muon, *state[:2], total, rates
                 )
             terms = defaultdict(float, {"gradient norm": float(norm)})
             for some in found:

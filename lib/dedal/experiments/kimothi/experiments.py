@@ -25,31 +25,35 @@ QUERIES_AT_ONCE = 2048
 Embedding = Callable[[np.ndarray], np.ndarray]  # every protein's vector, given which of them are for training
 
 
-def embeddings(sequences: list[str], model: str, epochs: int, seed: int) -> dict[str, Embedding]:
-    """The first three follow the paper: they are fitted on the test sequences too, without labels."""
+def embeddings(
+    sequences: list[str], model: str, epochs: int, seed: int, unseen: bool = True
+) -> dict[str, Embedding]:
+    """The first three follow the paper: they are fitted on the test sequences too, without labels.
+
+    `unseen` adds one that is not, and so is fitted again for each split.
+    """
 
     def fixed(vectors: np.ndarray) -> Embedding:
         return lambda training: vectors
-
-    pooled = {f"Pooled {model}": fixed(Pooled(model).fit_transform(sequences))}
-    try:
-        gensim_models()
-    except DedalError as error:
-        print(f"The experiments go on with pooled embeddings alone. {error}", file=sys.stderr)
-        return pooled
-    fits: dict[str, Callable[[], np.ndarray]] = {
-        "Seq2Vec 250, fitted on all": lambda: Seq2Vec(250, epochs=epochs, seed=seed).fit(sequences).vectors_,
-        "Seq2Vec 100, fitted on all": lambda: Seq2Vec(100, epochs=epochs, seed=seed).fit(sequences).vectors_,
-        "ProtVec 100, fitted on all": lambda: ProtVec(seed=seed).fit_transform(sequences),
-    }
-    fitted = dict(zip(fits, in_order(lambda fit: fit(), fits.values()), strict=True))
 
     def inductive(training: np.ndarray) -> np.ndarray:
         known = [sequences[k] for k in np.flatnonzero(training)]
         return Seq2Vec(100, epochs=epochs, seed=seed).fit(known).transform(sequences)
 
-    found = {name: fixed(vectors) for name, vectors in fitted.items()}
-    return found | {"Seq2Vec 100, fitted on training": inductive} | pooled
+    pooled = {f"Pooled {model}": lambda: Pooled(model).fit_transform(sequences)}
+    fits: dict[str, Callable[[], np.ndarray]] = {
+        "Seq2Vec 250, fitted on all": lambda: Seq2Vec(250, epochs=epochs, seed=seed).fit(sequences).vectors_,
+        "Seq2Vec 100, fitted on all": lambda: Seq2Vec(100, epochs=epochs, seed=seed).fit(sequences).vectors_,
+        "ProtVec 100, fitted on all": lambda: ProtVec(seed=seed).fit_transform(sequences),
+    }
+    try:
+        gensim_models()
+    except DedalError as error:
+        print(f"The experiments go on with pooled embeddings alone. {error}", file=sys.stderr)
+        fits, unseen = {}, False
+    fits |= pooled
+    found = dict(zip(fits, map(fixed, in_order(lambda fit: fit(), fits.values())), strict=True))
+    return found | ({"Seq2Vec 100, fitted on training": inductive} if unseen else {})
 
 
 def accuracy(ranked: np.ndarray, truth: np.ndarray, k: int) -> float:

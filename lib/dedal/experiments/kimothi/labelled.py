@@ -14,6 +14,7 @@ from dedal.model.head import Residues
 from dedal.pairwise.scorers import resolve
 from dedal.runtime.files import read_lines
 from dedal.runtime.progress import bar
+from dedal.runtime.threads import in_order
 
 TRAINING_SHARE = 0.4
 CLUSTER_IDENTITY = 0.5
@@ -64,7 +65,8 @@ def clusters(table: pd.DataFrame) -> np.ndarray:
     It joins if their BLOSUM62 alignment has identical pairs for half of its residues.
     """
     matrix, found = resolve("BLOSUM62", None, None, None).matrix, np.arange(len(table))  # type: ignore[union-attr]
-    for _, family in bar(table.groupby("family").sequence, "Clustering"):
+
+    def cluster(family: pd.Series) -> None:
         ordered = family.iloc[np.argsort(-family.str.len().to_numpy(), kind="stable")]
         letters = np.maximum(Residues.of(ordered.tolist(), len(ordered.iloc[0])).letters, 0)
         lengths, leaders = ordered.str.len().to_numpy(), [0]
@@ -77,6 +79,9 @@ def clusters(table: pd.DataFrame) -> np.ndarray:
                 found[ordered.index[k]] = ordered.index[leaders[same.argmax()]]
             else:
                 leaders.append(k)
+
+    families = [family for _, family in table.groupby("family").sequence]
+    list(bar(in_order(cluster, families), "Clustering", total=len(families)))
     return found
 
 

@@ -1,79 +1,47 @@
 """The paper's second phase: alignment, homology and masked language together (equation 5)."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
 
 import jax
 import numpy as np
 
 from dedal.data.examples import Example
 from dedal.data.prepared import TRAIN, Prepared
-from dedal.errors import DedalError
 from dedal.experiments.paper import pretraining, sampling, scoring
+from dedal.experiments.paper.frozen import FrozenStates
 from dedal.experiments.paper.profiles import Profile, named
+from dedal.experiments.paper.variants import ESM2
 from dedal.model import checkpoint, esm
-from dedal.model.config import ESM2_8M, ESM2_35M, EncoderConfig
+from dedal.model.config import EncoderConfig
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.model.weights import Weights
 from dedal.runtime import hosts
 from dedal.training import buckets, runs, trainer
-from dedal.training.batches import Batch, collate
+from dedal.training.batches import Batch, Inputs, collate
 from dedal.training.language import Masked
 from dedal.training.objective import Objective
 
 NOTEBOOK = "05_multitask_training"
-PAPERS = "DEDAL"
-ESM2 = {"esm2_8M": ESM2_8M, "esm2_35M": ESM2_35M}
-ESM2_RATE = 3e-4  # the most that tuning ESM-2 starts with, unless told otherwise
+ESM2_RATE = 3e-4  # the most at which ESM-2 is tuned, since a head's rate would undo its pretraining
 
 
-@dataclass(frozen=True)
-class Variant:
-    """The defaults are the paper's."""
-
-    start: str = "pretrained"  # by 04_pretraining; or "random", one of ESM2, or "none" for no encoder
-    frozen: bool = False
-    loss: Literal["fenchel_young", "crf"] = "fenchel_young"
-    tau: float = 0.1
-    homology_weight: float = 20.0
-    language_weight: float = 10.0
-    gaps: str = "affine"  # or "linear"; or "scalar", which is affine and the same at every position
-    extended: bool = True
-
-    def __post_init__(self) -> None:
-        if self.start not in ("pretrained", "random", "none", *ESM2):
-            raise DedalError(
-                f"start must be pretrained, random, none or {' or '.join(ESM2)}, not {self.start!r}"
-            )
-        if self.gaps not in ("affine", "linear", "scalar"):
-            raise DedalError(f"gaps must be affine, linear or scalar, not {self.gaps!r}")
-
-    def suited(self, schedule: trainer.Schedule) -> trainer.Schedule:
-        """A small model's learning rate would undo ESM-2's pretraining."""
-        tuned = self.start in ESM2 and not self.frozen
-        return replace(schedule, learning_rate=min(schedule.learning_rate, ESM2_RATE)) if tuned else schedule
-
-
-ABLATIONS = {
-    PAPERS: Variant(),
-    "Position-independent gaps": Variant(gaps="scalar"),
-    "Linear gaps": Variant(gaps="linear"),
-    "Regularization (CRF)": Variant(loss="crf"),
-    "Trained on raw domains": Variant(extended=False),
-    "Frozen encoder": Variant(frozen=True),
-    "No encoder": Variant(start="none", gaps="scalar"),
-}
+def name(profile: Profile) -> str:
+    """Of the profile's own model."""
+    if not profile.from_scratch:
+        return "DEDAL"
+    return "DEDAL on ESM-2" if profile.variant.start in ESM2 else "DEDAL from scratch"
 
 
 class Experiment:
-    """One variant on one prepared data set."""
+    """A profile's variant on one prepared data set."""
 
-    def __init__(self, data: Prepared, profile: Profile, variant: Variant, pretrained: Path | None = None):
-        self.data, self.profile, self.variant = data, profile, variant
+    def __init__(self, data: Prepared, profile: Profile, pretrained: Path | None = None):
+        self.data, self.profile, self.variant = data, profile, (variant := profile.variant)
         self._given: Weights = {}
         self._source, self._origin = None, list[str]()
+        self._cached = bool(profile.members) and variant.frozen and variant.start in ESM2
         if variant.start == "pretrained":
             folder = pretraining.chosen(data, pretrained)
             if not runs.is_own(data.folder, pretraining.NOTEBOOK, folder):
@@ -83,31 +51,39 @@ class Experiment:
             self._given = {part: params for part, params in model.params.items() if part != "head"}
         elif variant.start in ESM2:
             encoder = ESM2[variant.start]
-            self._given = {"encoder": esm.load(encoder)}
+            self._given = {} if self._cached else {"encoder": esm.load(encoder)}
         elif variant.start == "none":
             # A vector for each letter, wide enough for their products to be any symmetric matrix.
             encoder = EncoderConfig(layers=0, heads=1, width=32, positions="none")
         else:
             encoder = profile.encoder
-        config = pretraining.papers_model(encoder)
-        head = replace(config.head, linear_gaps=variant.gaps == "linear")
-        config = replace(config, head=replace(head, gap_rank=0) if variant.gaps == "scalar" else head)
         language_weight = variant.language_weight if encoder.layers and not variant.frozen else 0.0
         how = profile.how()._replace(dropout=not variant.frozen)
         self.objective = Objective(
-            config, variant.loss, variant.tau, variant.homology_weight, language_weight, 1, how
+            variant.model(encoder),
+            variant.loss,
+            variant.tau,
+            variant.homology_weight,
+            language_weight,
+            1,
+            how,
         )
 
     def batches(self, seed: int) -> trainer.Batches[Batch | Masked]:
         data, profile, encoder = self.data, self.profile, self.objective.model.encoder
 
         def padded(examples: list[Example], length: int, rng: np.random.Generator) -> Batch:
-            return collate(examples, length, length, VOCABULARIES[encoder.vocabulary].encode, same_group=1)
+            return collate(examples, length, length, inputs, same_group=1)
 
         def draw(rng: np.random.Generator, count: int) -> list[Example]:
             return [sampler.draw(rng, self.variant.extended) for _ in range(count)]
 
-        sampler = sampling.PairSampler(data, TRAIN)
+        sampler = sampling.PairSampler(data, TRAIN, profile.members)
+        inputs: Inputs = VOCABULARIES[encoder.vocabulary].encode
+        if self._cached:
+            states = FrozenStates(self.objective.model)
+            states.add(sampler.sequences(self.variant.extended))
+            inputs = states.padded
         lengths = buckets.up_to(profile.buckets, data.settings.longest)
         sources: list[Callable[[int], Sequence[trainer.Part]]] = [
             buckets.Bucketed(draw, lambda e: len(e.y), padded, lengths, profile.multitask, [seed, 1])
@@ -126,6 +102,7 @@ class Experiment:
             "objective": asdict(self.objective),
             "schedule": asdict(profile.multitask),
             "lengths": [profile.buckets, profile.crop],
+            "members": profile.members,
             "validation": profile.validation_pairs,
             "seed": seed,
         }
@@ -133,7 +110,12 @@ class Experiment:
             if not (folder / checkpoint.FILE).exists():
                 params = self.objective.initialize(jax.random.key(seed))
                 params |= {k: v for k, v in self._given.items() if k in params or k == "encoder"}
-                frozen = {"encoder": params.pop("encoder")} if self.variant.frozen else {}
+                frozen = (
+                    {"encoder": params.pop("encoder")} if self.variant.frozen and "encoder" in params else {}
+                )
+                slowed = (
+                    min(ESM2_RATE / profile.multitask.learning_rate, 1) if config.encoder.pretrained else 1
+                )
                 validate = self._validator()
                 params = trainer.fit(
                     self.objective,
@@ -144,6 +126,7 @@ class Experiment:
                     seed,
                     validate,
                     frozen=frozen,
+                    slowed={"encoder": slowed},
                     watch=watch,
                 )
                 if hosts.is_first():
@@ -159,12 +142,11 @@ class Experiment:
         return folders
 
     def label(self, seed: int) -> str:
-        """Names all that differs from the paper's recipe, at the profile's own settings."""
+        """Names all that differs from the profile's own settings."""
+        own = named(self.profile.name).starting(self.variant.start)
         used = asdict(self.variant) | asdict(self.profile.multitask) | {"seed": seed}
-        usual = (
-            asdict(Variant()) | asdict(self.variant.suited(named(self.profile.name).multitask)) | {"seed": 0}
-        )
-        return ", ".join([PAPERS, *runs.differences(used, usual), *self._origin])
+        usual = asdict(own.variant) | asdict(own.multitask) | {"seed": 0}
+        return ", ".join([name(own), *runs.differences(used, usual), *self._origin])
 
     def _validator(self) -> Callable[[Weights], dict[str, float]]:
         count = self.profile.validation_pairs
@@ -173,7 +155,7 @@ class Experiment:
         }
 
         def validate(params: Weights) -> dict[str, float]:
-            method = scoring.learned(checkpoint.Model(self.objective.model, params))
+            method = scoring.learned(checkpoint.Model(self.objective.model, params), self.profile)
             found = {kind: scoring.measure(*method(examples)) for kind, examples in held_out.items()}
             return {f"{name} {kind}": found[kind][name] for name in ("F1", "AUPRC") for kind in found}
 

@@ -39,6 +39,7 @@ def prepare(settings: Settings, root: Path, usual: Settings | None = None) -> Pr
                 f"{settings.families}: the split {split!r} has pairs from fewer than two unrelated families; "
                 "give more or larger families, or raise validation_share and test_share"
                 + (f", or longest, which {long:,} domains are past" if long else "")
+                + ". To train on a few families of your own, use 13_fine_tuning"
             )
     runs.publish(root, NOTEBOOK, [folder], runs.label_of(changes(settings, usual or settings)))
     return data

@@ -13,8 +13,9 @@ from dedal.data.prepared import Prepared
 from dedal.data.splits import Split
 from dedal.errors import DedalError
 from dedal.experiments.paper.profiles import Profile, named
+from dedal.experiments.paper.variants import Variant
 from dedal.model import checkpoint
-from dedal.model.config import Decoding, EncoderConfig, HeadConfig, ModelConfig
+from dedal.model.config import EncoderConfig, ModelConfig
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.model.weights import Weights
 from dedal.runtime import hosts
@@ -27,8 +28,7 @@ EVALUATION_BATCH = 16
 
 def papers_model(encoder: EncoderConfig) -> ModelConfig:
     """Full-rank forms on the encoder's last layer, and the best path."""
-    head = HeadConfig(taps=(encoder.layers,), substitution_rank=encoder.width, gap_rank=encoder.width)
-    return ModelConfig(encoder, head, Decoding(best_path=True))
+    return Variant().model(encoder)
 
 
 def masked_batches(

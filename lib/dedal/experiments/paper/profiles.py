@@ -8,6 +8,7 @@ import jax
 
 from dedal.data.prepared import Settings
 from dedal.errors import DedalError
+from dedal.experiments.paper.variants import ESM2, Variant
 from dedal.model.config import EncoderConfig
 from dedal.model.encoder import Pass
 from dedal.training.trainer import Schedule
@@ -27,7 +28,10 @@ class Profile:
     crop: int = 1023  # the longest masked-language input
     buckets: tuple[int, ...] = (127, 191, 255, 383, 511, 767)
     pretraining: Schedule = Schedule(steps=1_000_000)  # noqa: RUF009
+    variant: Variant = Variant()  # noqa: RUF009
     multitask: Schedule = Schedule()  # noqa: RUF009
+    from_scratch: Schedule | None = None  # for the paper's own variant, where the profile has another
+    members: int | None = None  # so many of each family train, with fixed flanks, and ESM-2 reads each once
     per_device: int | None = 8  # a micro-batch's share on each device; with it, layers are rematerialized
     replicates: int = 10
     validation_pairs: int = 1000  # during training, in each split; and as many corpus sequences
@@ -41,6 +45,15 @@ class Profile:
         return replace(
             schedule, micro_batch=math.gcd(schedule.batch_size, self.per_device * jax.device_count())
         )
+
+    def as_in_the_paper(self) -> Profile:
+        if not self.from_scratch:
+            return self
+        return replace(self, variant=Variant(), multitask=self.from_scratch, members=None, replicates=1)
+
+    def starting(self, start: str | None) -> Profile:
+        """A recipe that was made for ESM-2 suits no other encoder."""
+        return self if start in (None, *ESM2) else self.as_in_the_paper()
 
     def how(self) -> Pass:
         return Pass(dropout=True, remat=bool(self.per_device), bfloat16=jax.default_backend() != "cpu")
@@ -64,15 +77,18 @@ PROFILES = {
     ),
     "laptop": Profile(
         name="laptop",
-        caption="Laptop profile: a small model, and fixed subsamples of stand-in data",
+        caption="Laptop profile: ESM-2 8M or a tiny encoder, and fixed subsamples of stand-in data",
         data=Settings(
             "pfam_derived", None, None, 255, 0.06, 0.12, (0.01, 0.02), (0.15, 0.2, 0.3, 0.4, 0.5), 0.2
         ),
         encoder=EncoderConfig(layers=2, heads=2, width=64, dropout=0.0),
         crop=127,
         buckets=(127, 191),
-        pretraining=Schedule(5000, 32, 4e-3, 300, checkpoint_every=500),
-        multitask=Schedule(1000, 16, 4e-3, 100, checkpoint_every=250),
+        pretraining=Schedule(3000, 32, 4e-3, 300, checkpoint_every=500),
+        variant=Variant("esm2_8M", True, "crf", 1.0, 20.0, 0.0, trunk=True, best_path=False),
+        multitask=Schedule(400, 8, 3e-3, 20, "linear", weight_decay=0.05, muon=True, checkpoint_every=100),
+        from_scratch=Schedule(500, 16, 4e-3, 100, checkpoint_every=125),
+        members=3,
         per_device=None,
         replicates=3,
         validation_pairs=150,

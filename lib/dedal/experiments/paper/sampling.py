@@ -21,12 +21,17 @@ def flanks(before: str, after: str, room: int, rng: np.random.Generator) -> tupl
 
 
 class PairSampler:
-    """A domain is drawn uniformly, and then another of its family from the same split."""
+    """A domain is drawn uniformly, and then another of its family from the same split.
 
-    def __init__(self, data: Prepared, split: str):
+    With `members`, only so many of each family are ever drawn, and each always with the same flanks.
+    """
+
+    def __init__(self, data: Prepared, split: str, members: int | None = None):
         index = data.index[data.index.split == split]
+        if members:
+            index = index.sample(frac=1, random_state=0).groupby("family").head(members).sort_index()
         index = index[index.duplicated("family", keep=False)]
-        self._data, self._domains = data, index.index.to_numpy()
+        self._data, self._domains, self._fixed = data, index.index.to_numpy(), bool(members)
         self._groups = index[data.settings.homology].to_numpy()
         families = index.groupby("family").family  # each one's rows are together
         self._ranks, self._sizes = families.cumcount().to_numpy(), families.transform("size").to_numpy()
@@ -42,9 +47,19 @@ class PairSampler:
             pairs = aligned_pairs(*rows)
         example = Example("pfam", self._groups[k], ungapped(rows[0]), ungapped(rows[1]), pairs, True)
         if extended:
-            room = [self._data.settings.longest - len(s) for s in (example.x, example.y)]
-            example = example.flanked(*(flanks(*self._data.context(both[s]), room[s], rng) for s in range(2)))
+            example = example.flanked(*(self._flanks(d, None if self._fixed else rng) for d in both))
         return example.shorter_first()
+
+    def sequences(self, extended: bool) -> list[str]:
+        """All that can be drawn, given `members`."""
+        return [
+            ungapped(self._data.row(domain)).join(self._flanks(domain) if extended else ("", ""))
+            for domain in self._domains.tolist()
+        ]
+
+    def _flanks(self, domain: int, rng: np.random.Generator | None = None) -> tuple[str, str]:
+        room = self._data.settings.longest - len(ungapped(self._data.row(domain)))
+        return flanks(*self._data.context(domain), room, rng or np.random.default_rng(domain))
 
 
 def fixed(data: Prepared, split: str, extended: bool, count: int) -> list[Example]:

@@ -1,6 +1,7 @@
 """The paper's measures: pooled precision, recall and F1 (equation 6), AUPRC and AUROC, by identity."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,20 @@ from dedal.data.examples import Example
 from dedal.data.prepared import Prepared
 from dedal.evaluation import measures
 from dedal.experiments.paper import sampling
+from dedal.experiments.paper.frozen import FrozenStates
+from dedal.experiments.paper.profiles import Profile
 from dedal.model import checkpoint
 from dedal.pairwise.scorers import Embedded, LearnedScorer
 from dedal.runtime.files import atomic
 from dedal.runtime.progress import bar
+from dedal.runtime.threads import in_order
 from dedal.training import runs
 
 MEASURES = ["F1", "precision", "recall", "AUPRC", "AUROC"]
-ALL = "all"
+ALL, REMOTE = "all", "remote"
+type Test = tuple[str, str]  # a setting and a split
+TESTS = tuple(product(sampling.SETTINGS, sampling.KINDS))
+HARDEST = TESTS[1]
 
 # For each homologous pair, its counts of correct, predicted and reference residue pairs and its log-odds;
 # and then the log-odds of each of `sampling.unrelated`.
@@ -28,22 +35,28 @@ Outcomes = tuple[pd.DataFrame, np.ndarray]
 Method = Callable[[list[Example]], Outcomes]
 
 
-def learned(model: checkpoint.Model) -> Method:
-    scorer = LearnedScorer(model)
+def learned(model: checkpoint.Model, profile: Profile) -> Method:
+    states = FrozenStates(model.config) if profile.members and "encoder" not in model.params else None
+    scorer = LearnedScorer(model, states=states)
 
     def log_odds(x: Embedded, y: Embedded) -> float:
         return scorer.log_odds(scorer.homology_score(x, y), len(x.letters) * len(y.letters))
 
+    def align(example: Example) -> tuple[Embedded, Embedded, tuple[int, int, int, float]]:
+        x, y = scorer.prepare(example.x), scorer.prepare(example.y)
+        pairs = scorer.decode(x, y, "local").pairs
+        return x, y, (pairing.shared(pairs, example.pairs), len(pairs), len(example.pairs), log_odds(x, y))
+
     def outcomes(examples: list[Example]) -> Outcomes:
+        if states:
+            states.add(sequence for example in examples for sequence in (example.x, example.y))
         rows, negatives, crossed = [], [], set(sampling.unrelated(examples))
-        y: Embedded | None = None
-        for k, example in enumerate(bar(examples, "Aligning")):
-            previous, x, y = y, scorer.prepare(example.x), scorer.prepare(example.y)
-            pairs = scorer.decode(x, y, "local").pairs
-            counts = pairing.shared(pairs, example.pairs), len(pairs), len(example.pairs)
-            rows.append((*counts, log_odds(x, y)))
+        previous: Embedded | None = None
+        for k, (x, y, row) in enumerate(bar(in_order(align, examples), "Aligning", total=len(examples))):
+            rows.append(row)
             if previous and k - 1 in crossed:
                 negatives.append(log_odds(x, previous))
+            previous = y
         return pd.DataFrame(rows, columns=["correct", "predicted", "reference", "logit"]), np.array(negatives)
 
     return outcomes
@@ -62,29 +75,33 @@ def measure(homologs: pd.DataFrame, negatives: np.ndarray) -> dict[str, float]:
     }
 
 
-def on_test_splits(data: Prepared, method: Method, count: int) -> pd.DataFrame:
+def on_test_splits(data: Prepared, method: Method, count: int, tests: Sequence[Test] = TESTS) -> pd.DataFrame:
     """A row for each setting, split and bin of identity. Every bin shares all the unrelated pairs."""
     rows = []
-    for setting, extended in sampling.SETTINGS.items():
-        for kind in sampling.KINDS:
-            examples = sampling.fixed(data, f"test, {kind}", extended, count)
-            homologs, negatives = method(examples)
-            bins = sampling.identity_bins(sampling.identities(examples), data.settings.identity_edges)
-            parts = {name: homologs[bins == name] for name in bins.categories} | {ALL: homologs}
-            for name, part in parts.items():
-                rows.append({"setting": setting, "split": kind, "identity": name, **measure(part, negatives)})
+    for setting, kind in tests:
+        examples = sampling.fixed(data, f"test, {kind}", sampling.SETTINGS[setting], count)
+        (homologs, negatives), identities = method(examples), sampling.identities(examples)
+        bins = sampling.identity_bins(identities, data.settings.identity_edges)
+        parts = {name: homologs[bins == name] for name in bins.categories}
+        parts |= {ALL: homologs, REMOTE: homologs[identities < data.settings.remote_identity]}
+        for name, part in parts.items():
+            rows.append({"setting": setting, "split": kind, "identity": name, **measure(part, negatives)})
     return pd.DataFrame(rows)
 
 
-def of_runs(data: Prepared, folders: Mapping[str, list[Path]], count: int) -> pd.DataFrame:
-    """`on_test_splits` for each method's replicates. Each run's folder keeps its table, for the next time."""
+def of_runs(
+    data: Prepared, folders: Mapping[str, list[Path]], profile: Profile, tests: Sequence[Test] = TESTS
+) -> pd.DataFrame:
+    """`on_test_splits` for each method's replicates. Each run's folder keeps its tables."""
     tables = []
     for name, replicates in folders.items():
-        for replicate, folder in enumerate(replicates):
+        for (replicate, folder), test in product(enumerate(replicates), tests):
             runs.check_made_from(folder, data.provenance)
-            path = folder / f"test-{count}.tsv"
+            path = folder / "tests" / f"{', '.join(test)}, {profile.test_pairs}.tsv"
             if not path.exists():
-                table = on_test_splits(data, learned(checkpoint.load(folder)), count)
+                table = on_test_splits(
+                    data, learned(checkpoint.load(folder), profile), profile.test_pairs, [test]
+                )
                 with atomic(path) as partial:
                     table.to_csv(partial, sep="\t", index=False)
             tables.append(pd.read_csv(path, sep="\t").assign(method=name, replicate=replicate))

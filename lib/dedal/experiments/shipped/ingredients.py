@@ -16,7 +16,7 @@ KINDS = ("scop", "implied", "homstrad", "pfam")
 
 
 def variants(recipe: Recipe) -> dict[str, Recipe]:
-    head = replace(recipe.model.head, separate_homology=False, hit_gap_rank=0)
+    head = recipe.model.head.for_alignment()
     short = replace(recipe.schedule, steps=STEPS, checkpoint_every=STEPS)
     whole = replace(recipe, homology_weight=0, schedule=short, model=replace(recipe.model, head=head))
     return {
