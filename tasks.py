@@ -7,21 +7,33 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 
 from invoke import Context, Exit, task
 
+from dedal.errors import DedalError
 from dedal.runtime.caches import keep_compiled_code
 from dedal.runtime.threads import THREADS
 
 ROOT = Path(__file__).resolve().parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 PROFILES = ("smoke", "laptop", "paper")
-NEEDS = {"03": ["02"], "04": ["02"], "05": ["04"], "06": ["03", "05"], "07": ["04"], "08": ["05"]}
-ORDER = "02 00 04 01 05 03 09 07 08 06 10 11".split()  # noqa: SIM905 (so that few wait for another)
+# In an order in which few wait for another. 11 times itself, so it runs last, and alone.
+ORDER = "02 00 04 03 05 01 09 07 06 08 12 13 10 14 15 16 17 11".split()  # noqa: SIM905
+NEEDS = {
+    "03": ["02"],
+    "04": ["02"],
+    "05": ["04"],
+    "06": ["03", "05"],
+    "07": ["04"],
+    "08": ["05"],
+    "12": ["06"],
+}
+SHIPPING = ("15", "16", "17")  # they train and measure the shipped models, which is a job of its own
 
 # Kernels start in other folders.
 for variable in ("DEDAL_DATA", "DEDAL_CACHE", "DEDAL_ESM"):
@@ -40,15 +52,16 @@ def execute(notebook: Path, parameters: Mapping[str, object], report: str) -> No
     """Runs a notebook, and leaves it and its HTML report in outputs/."""
     import papermill
     from nbclient.exceptions import DeadKernelError
-    from nbconvert import HTMLExporter
     from traitlets.config import Config
 
-    from dedal.runtime.files import atomic, write_text
+    from dedal.reports.pages import write_html
+    from dedal.runtime.files import atomic
 
     known = papermill.inspect_notebook(notebook)
     if unknown := parameters.keys() - known.keys():
         raise Exit(
-            f"{notebook.stem} has no parameter {', '.join(sorted(unknown))}; it has {', '.join(known)}"
+            f"{notebook.stem} has no parameter {', '.join(sorted(unknown))}; it has {', '.join(known)}. "
+            "docs/notebooks.md says which notebook does what"
         )
     print(f"Running {notebook.stem}", *(f"{k}={v}" for k, v in parameters.items()), file=sys.stderr)
     executed, failure = ROOT / "outputs" / f"{report}.ipynb", None
@@ -70,11 +83,10 @@ def execute(notebook: Path, parameters: Mapping[str, object], report: str) -> No
                 failure += f" ({error.ename}; see {executed})"
         except DeadKernelError:
             failure = f"{notebook.stem}: its kernel died. If memory ran out in training, lower micro_batch"
-    page, _ = HTMLExporter().from_filename(str(executed))
-    write_text(executed.with_suffix(".html"), page)
+    page = write_html(executed)
     if failure:
         raise Exit(failure)
-    print(f"Report: {executed.with_suffix('.html')}")
+    print(f"Report: {page}")
 
 
 @task(help={"query": "a FASTA file or a sequence", "target": "likewise"})
@@ -93,10 +105,8 @@ def run(context: Context, notebook: str, parameter: list[str], grid: list[str] |
     """Run one notebook, given its number or name."""
     import papermill
 
-    found = [path for path in NOTEBOOKS if Path(notebook).stem in (path.stem, path.stem[:2], path.stem[3:])]
-    if not found:
-        raise Exit(f"no notebook {notebook}; there are {', '.join(path.stem for path in NOTEBOOKS)}")
-    known = papermill.inspect_notebook(found[0])
+    found = _notebook(notebook)
+    known = papermill.inspect_notebook(found)
     axes = {name: [_value(name, text, known)] for name, text in _settings(parameter).items()}
     for name, text in _settings(grid or []).items():
         listed = _literal(text) if text.startswith("[") else None
@@ -105,17 +115,24 @@ def run(context: Context, notebook: str, parameter: list[str], grid: list[str] |
         )
     executed = {}
     for values in product(*axes.values()):
-        parameters, report = dict(zip(axes, values, strict=True)), _dated(found[0].stem)
-        execute(found[0], parameters, report)
+        parameters, report = dict(zip(axes, values, strict=True)), _dated(found.stem)
+        execute(found, parameters, report)
         executed[ROOT / "outputs" / f"{report}.ipynb"] = {
             name: parameters[name] for name in _settings(grid or [])
         }
     if grid:
         from dedal import reports
 
-        stem = ROOT / "outputs" / _dated(f"{found[0].stem}-grid")
+        stem = ROOT / "outputs" / _dated(f"{found.stem}-grid")
         print(reports.of_grid(executed, stem).to_string(index=False, float_format="%.4g"))
         print(*(f"Summary: {path}" for path in sorted(stem.parent.glob(f"{stem.name}.*"))), sep="\n")
+
+
+def _notebook(name: str) -> Path:
+    for path in NOTEBOOKS:
+        if Path(name).stem in (path.stem, path.stem[:2], path.stem[3:]):
+            return path
+    raise Exit(f"no notebook {name}; there are {', '.join(path.stem for path in NOTEBOOKS)}")
 
 
 def _dated(name: str) -> str:
@@ -157,29 +174,34 @@ def _literal(text: str) -> object:
     help={
         "profile": "smoke: the bundled sample, in minutes. laptop: real data, in hours. paper: full size",
         "output": "a folder in place of outputs/",
+        "only": "numbers with commas between them, to run just those again",
     }
 )
-def workbook(context: Context, profile: str = "smoke", output: str = "outputs") -> None:
-    """Run every notebook."""
+def workbook(context: Context, profile: str = "smoke", output: str = "outputs", only: str = "") -> None:
+    """Run the notebooks. Those on the shipped models are run only by the smoke profile."""
     import papermill
 
     if profile not in PROFILES:
         raise Exit(f"the profile must be {' or '.join(PROFILES)}, not {profile}")
     os.chdir(ROOT)  # papermill goes there and back, which threads would trip over
-    given, started = {"profile": profile, "output": str(ROOT / output)}, dict[str, Future[None]]()
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or the first would take a whole GPU
+    given, started = {"profile": profile, "output": output}, dict[str, Future[None]]()
+    usual = [number for number in ORDER if profile == "smoke" or number not in SHIPPING]
+    numbers = [_notebook(name.strip()).stem[:2] for name in only.split(",")] if only else usual
 
     def one(notebook: Path) -> None:
-        for earlier in NEEDS.get(notebook.stem[:2], ()):
+        alone = notebook.stem[:2] == ORDER[-1] and profile != "smoke"
+        for earlier in started.keys() & (ORDER[:-1] if alone else NEEDS.get(notebook.stem[:2], ())):
             started[earlier].result()
         known = papermill.inspect_notebook(notebook)
         parameters = {name: value for name, value in given.items() if name in known}
         execute(notebook, parameters, str(ROOT / output / profile / notebook.stem))
 
-    # A smoke run mostly compiles, on one core. A larger one fills every core, and times itself.
-    pool = ThreadPoolExecutor(min(THREADS, 4) if profile == "smoke" else 1)
+    # A small model cannot keep every core busy.
+    pool = ThreadPoolExecutor(min(THREADS, {"smoke": 4, "laptop": 2, "paper": 1}[profile]))
     try:
-        for notebook in sorted(NOTEBOOKS, key=lambda notebook: ORDER.index(notebook.stem[:2])):
-            started[notebook.stem[:2]] = pool.submit(one, notebook)
+        for number in sorted(set(numbers), key=ORDER.index):
+            started[number] = pool.submit(one, _notebook(number))
         for finished in as_completed(started.values()):
             finished.result()
     finally:
@@ -197,6 +219,41 @@ def runs(context: Context, profile: str = "", output: str = "outputs") -> None:
         for stage, table in listing.by_stage(ROOT / output / name).items()
     ]
     print("\n\n".join(tables) or f"There are no runs in {ROOT / output} yet.")
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except DedalError as error:
+        raise Exit(str(error)) from error
+
+
+@task
+def report(context: Context, notebook: str) -> None:
+    """Write a saved notebook as one HTML page, which needs no network."""
+    from dedal.reports.pages import write_html
+
+    with _plain_errors():
+        print(f"Report: {write_html(Path(notebook).expanduser())}")
+
+
+@task
+def reference(context: Context) -> None:
+    """Replace the executed notebooks and tables in outputs/reference by those of your laptop run."""
+    from dedal.reports.reference import keep
+
+    with _plain_errors():
+        print(*keep(ROOT / "outputs" / "laptop", ROOT / "outputs" / "reference"), sep="\n")
+
+
+@task(help={"output": "the folder for it"})
+def site(context: Context, output: str = "outputs/site") -> None:
+    """Build the manual and the executed notebooks into a static site."""
+    from dedal.reports.site import build
+
+    with _plain_errors():
+        print(f"Open {build(ROOT, ROOT / output)}")
 
 
 @task(help={"output": "the folder for them"})
@@ -222,7 +279,7 @@ def students(context: Context, output: str = "outputs/students") -> None:
 @task(help={"families": "auto, pfam_derived or pfam_seed", "ship": "replace the package's own weights"})
 def retrain(context: Context, model: str = "base", families: str = "auto", ship: bool = False) -> None:
     """Train small, base or large again, into outputs/laptop/. Run it again to resume."""
-    run(context, "05", [f"recipe={model}", "profile=laptop", f"families={families}", f"ship={ship}"])
+    run(context, "15", [f"recipe={model}", "profile=laptop", f"families={families}", f"ship={ship}"])
 
 
 @task(help={"families": "auto, pfam_derived or pfam_seed", "ship": "replace the package's own weights"})

@@ -64,3 +64,14 @@ def release(bins: pd.DataFrame, reliability: pd.DataFrame) -> Figure:
     right.set(xlabel="Column confidence", ylabel="Share that is right", aspect="equal")
     sns.move_legend(right, "center left", bbox_to_anchor=(1, 0.5), frameon=False, title=None, fontsize=8)
     return finished(figure)
+
+
+def before_and_after(scores: pd.DataFrame) -> Figure:
+    """Each family's mean F1, under the methods "before" and "after"."""
+    means = scores.pivot_table("f1", ["set", "group"], "method").reset_index()
+    figure, axes = plt.subplots(figsize=(6.4, 5), layout="constrained")
+    sns.scatterplot(means, x="before", y="after", hue="set", style="set", palette="colorblind", ax=axes)
+    axes.axline((1, 1), slope=1, color="grey", linestyle=":")
+    axes.set(xlabel="A family's mean F1, before", ylabel="After")
+    sns.move_legend(axes, "lower right", title=None, frameon=False)
+    return finished(figure)

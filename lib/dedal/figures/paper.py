@@ -116,3 +116,32 @@ def tape(results: pd.DataFrame, encoders: Sequence[str]) -> Figure:
         better = "lower" if measure == "MSE" else "higher"
         axes.set(title=str(task).capitalize(), xlabel=f"{measure} ({better} is better)", ylabel=None)
     return finished(figure)
+
+
+def intervals(summary: pd.DataFrame, panels: Mapping[str, Mapping[str, str]], baseline: str) -> Figure:
+    """A dot for each method's mean, with its interval, and a dotted line through the `baseline` method's.
+
+    Each panel shows the rows of the summary that have its values.
+    """
+    rows = summary.method.nunique()
+    figure, grid = plt.subplots(
+        1,
+        len(panels),
+        squeeze=False,
+        sharey=True,
+        figsize=(3.5 + 2.9 * len(panels), 1.3 + 0.4 * rows),
+        layout="constrained",
+    )
+    for axes, (title, keys) in zip(grid.flat, panels.items(), strict=True):
+        table = summary[(summary[list(keys)] == pd.Series(keys)).all(axis=1)]
+        means, places = table["mean"].to_numpy(), np.arange(len(table))
+        axes.axvline(means[table.method == baseline][0], color="grey", linestyle=":")
+        axes.errorbar(means, places, xerr=table.high - table["mean"], fmt="o", color=PALETTE[0])
+        for mean, place in zip(means, places, strict=True):
+            axes.annotate(
+                f"{mean:.3f}", (mean, place), (0, 6), textcoords="offset points", ha="center", size=8
+            )
+        axes.set_yticks(places, table.method, parse_math=False)
+        axes.set(xlabel=title, ylim=(rows - 0.5, -0.8), xmargin=0.15)
+        axes.grid(axis="y", color="0.92")
+    return finished(figure)

@@ -32,6 +32,7 @@ class Profile:
     multitask: Schedule = Schedule()  # noqa: RUF009
     from_scratch: Schedule | None = None  # for the paper's own variant, where the profile has another
     members: int | None = None  # so many of each family train, with fixed flanks, and ESM-2 reads each once
+    ablation_steps: int = 1_000_000
     per_device: int | None = 8  # a micro-batch's share on each device; with it, layers are rematerialized
     replicates: int = 10
     validation_pairs: int = 1000  # during training, in each split; and as many corpus sequences
@@ -55,6 +56,17 @@ class Profile:
         """A recipe that was made for ESM-2 suits no other encoder."""
         return self if start in (None, *ESM2) else self.as_in_the_paper()
 
+    def for_ablations(self) -> Profile:
+        """Shorter runs, which are validated little, since nothing is chosen by it."""
+        every = min(self.ablation_steps, 2 * self.multitask.checkpoint_every)
+        schedule = replace(self.multitask, steps=self.ablation_steps, checkpoint_every=every)
+        return replace(
+            self,
+            multitask=schedule,
+            validation_pairs=self.validation_pairs // 3,
+            test_pairs=self.test_pairs // 2,
+        )
+
     def how(self) -> Pass:
         return Pass(dropout=True, remat=bool(self.per_device), bfloat16=jax.default_backend() != "cpu")
 
@@ -69,6 +81,8 @@ PROFILES = {
         buckets=(),
         pretraining=Schedule(120, 16, 5e-3, 10, checkpoint_every=40),
         multitask=Schedule(40, 8, 1e-2, 10, checkpoint_every=20),
+        members=4,
+        ablation_steps=4,
         per_device=None,
         replicates=2,
         validation_pairs=30,
@@ -89,6 +103,7 @@ PROFILES = {
         multitask=Schedule(400, 8, 3e-3, 20, "linear", weight_decay=0.05, muon=True, checkpoint_every=100),
         from_scratch=Schedule(500, 16, 4e-3, 100, checkpoint_every=125),
         members=3,
+        ablation_steps=150,
         per_device=None,
         replicates=3,
         validation_pairs=150,

@@ -28,6 +28,11 @@ ALL, REMOTE = "all", "remote"
 type Test = tuple[str, str]  # a setting and a split
 TESTS = tuple(product(sampling.SETTINGS, sampling.KINDS))
 HARDEST = TESTS[1]
+HEADLINES = {
+    "F1, all pairs": {"measure": "F1", "identity": ALL},
+    "F1, remote pairs": {"measure": "F1", "identity": REMOTE},
+    "AUPRC, remote pairs": {"measure": "AUPRC", "identity": REMOTE},
+}
 
 # For each homologous pair, its counts of correct, predicted and reference residue pairs and its log-odds;
 # and then the log-odds of each of `sampling.unrelated`.
@@ -121,3 +126,17 @@ def overall(summary: pd.DataFrame, measures: tuple[str, ...] = ("F1", "AUPRC")) 
     rows = summary[(summary.identity == ALL) & summary.measure.isin(measures)]
     rows = rows.assign(column=rows.measure + ", " + rows.setting + ", " + rows.split)
     return rows.pivot_table("mean", "method", "column", sort=False).rename_axis(columns=None).reset_index()
+
+
+def on_hardest(summary: pd.DataFrame) -> pd.DataFrame:
+    return summary[(summary.setting == HARDEST[0]) & (summary.split == HARDEST[1])]
+
+
+def headlines(summary: pd.DataFrame) -> pd.DataFrame:
+    """A row for each method, on extended domains from new clans."""
+    means = on_hardest(summary).set_index("method")
+    columns = {
+        name: means["mean"][(means[list(keys)] == pd.Series(keys)).all(axis=1)]
+        for name, keys in HEADLINES.items()
+    }
+    return pd.DataFrame(columns).reset_index()

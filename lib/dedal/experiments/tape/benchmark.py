@@ -46,6 +46,8 @@ class Start(NamedTuple):
 def starts(language_model: Path, multitask: Path) -> dict[str, Start]:
     """The paper's three, then ESM-2 and the shipped model that is built on it."""
     first, second, base = map(checkpoint.load, (language_model, multitask, checkpoint.SHIPPED / "base"))
+    if second.config.encoder.pretrained:
+        raise DedalError(f"{multitask}: it is built on ESM-2; give a run that started from 04_pretraining")
     pretrained = {"encoder": esm.load(base.config.encoder)}
     return {
         "Random": Start("random", first.config, None),
@@ -86,15 +88,18 @@ class Bench:
     def _checksums(self) -> dict[str, str]:
         return {path.name: sha256(path) for path in set(tasks.files(self.task, self._protocol.source))}
 
-    def run(self, start: Start, root: Path, seed: int) -> dict[str, float]:
-        """Trains at each rate. Only the one that validates best is tested."""
+    def run(self, start: Start, root: Path, seed: int, rate: float | None = None) -> dict[str, float]:
+        """Trains at each rate, unless given one. Only the one that validates best is tested."""
+        rates = (rate,) if rate else self._protocol.rates
         inputs = {"task": self.name, "start": start.id, "model": asdict(start.config), "how": self._how}
-        inputs |= {"protocol": asdict(replace(self._protocol, replicates=1, cache_gb=0))}
-        with runs.open_run(root, "tape", inputs | {"checksums": self._checksums, "seed": seed}) as folder:
+        inputs |= {"protocol": asdict(replace(self._protocol, rates=rates, replicates=1, cache_gb=0))}
+        with runs.open_run(
+            root, "tape", inputs | {"checksums": self._checksums, "seed": seed, "format": 2}
+        ) as folder:
             if not (folder / "result.json").exists():
                 predictor, source, params, frozen = self._set_up(start, seed)
                 trials = {}
-                for rate in self._protocol.rates:
+                for rate in rates:
                     trained = self._fit(predictor, source, params, frozen, rate, folder / f"{rate:g}", seed)
                     trials[rate] = max(
                         trainer.read_history(folder / f"{rate:g}"), key=lambda row: row["score"]
@@ -225,10 +230,10 @@ def run(
         results.append(about | {"encoder": NO_MODEL, "test": bench.constant_guess(next(iter(rows.values())))})
         for label, start in bar(rows.items(), name):
             frozen = ", frozen" if protocol.freeze_esm and start.config.encoder.pretrained else ""
+            found: dict[str, float] = {}
             for k in range(0 if (label, name) in CONTAMINATED else protocol.replicates):
-                results.append(
-                    about | {"encoder": label + frozen, "seed": seed + k} | bench.run(start, root, seed + k)
-                )
+                found = bench.run(start, root, seed + k, found.get("rate"))  # the first seed chooses the rate
+                results.append(about | {"encoder": label + frozen, "seed": seed + k} | found)
     return pd.DataFrame(results)
 
 

@@ -46,7 +46,7 @@ PROTOCOLS = {
         residues=(100_000, 12_000, 30_000),
         longest=238,
         schedule=trainer.Schedule(200, 8, warmup=0, decay="none", checkpoint_every=50, patience=2),
-        replicates=1,
+        replicates=3,
         freeze_esm=True,
         contact_window=48,
         contact_channels=8,

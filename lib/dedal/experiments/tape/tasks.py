@@ -1,17 +1,21 @@
 """TAPE's five tasks and their data."""
 
-import json
+import lzma
 import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import IO, Literal, NamedTuple
 
+import ijson
 import numpy as np
+from xopen import xopen
 
 from dedal.bio.sequences import letter_codes, residues
 from dedal.data import pfam
 from dedal.data.manifests import locate
 from dedal.errors import DedalError, first_line
-from dedal.runtime.files import Fields, read_lines
+from dedal.runtime.files import Fields
 
 SOURCES = ("tape", "tape_derived", "toy")
 
@@ -55,8 +59,8 @@ def load(
     """Training, validation and test: a fixed draw from each, up to its budget of residues."""
     splits = []
     for k, (split, path) in enumerate(zip(("train", "valid", task.test), files(task, source), strict=True)):
-        found = _toy(task, k) if source == "toy" else read(task, path, f"{task.archive}_{split}.json")
-        found = [item for item in found if len(item.sequence) <= (longest or np.inf)]
+        records = _toy(task, k) if source == "toy" else read(task, path, f"{task.archive}_{split}.json")
+        found = [item for item in records if len(item.sequence) <= (longest or np.inf)]
         if not found:
             raise DedalError(f"{path}: no {split} protein has at most {longest} residues; raise longest")
         if budgets:
@@ -68,21 +72,27 @@ def load(
     return splits
 
 
-def read(task: TapeTask, path: Path, member: str) -> list[Labelled]:
-    """From a JSON file, or from that member of an archive."""
-    return [_labelled(task, r, f"{path}, record {n}") for n, r in enumerate(_records(path, member), 1)]
-
-
-def _records(path: Path, member: str) -> list[Fields]:
+def read(task: TapeTask, path: Path, member: str) -> Iterator[Labelled]:
+    """From a JSON file, or from that member of an archive. ProteinNet's would not fit in memory whole."""
     try:
-        if ".tar" not in path.suffixes:
-            return json.loads("".join(read_lines(path)))
-        with tarfile.open(path) as archive:
-            for entry in archive:
-                if Path(entry.name).name == member and (file := archive.extractfile(entry)):
-                    return json.load(file)
-    except (OSError, EOFError, tarfile.TarError, json.JSONDecodeError) as error:
+        with _opened(path, member) as file:
+            for n, record in enumerate(ijson.items(file, "item", use_float=True), 1):
+                yield _labelled(task, record, f"{path}, record {n}")
+    except (OSError, EOFError, lzma.LZMAError, tarfile.TarError, ijson.JSONError) as error:
         raise DedalError(f"{path}: cannot be read as TAPE data: {first_line(error)}") from error
+
+
+@contextmanager
+def _opened(path: Path, member: str) -> Iterator[IO[bytes]]:
+    if ".tar" not in path.suffixes:
+        with xopen(path, "rb", threads=0) as plain:
+            yield plain
+        return
+    with tarfile.open(path) as archive:
+        for entry in archive:
+            if Path(entry.name).name == member and (file := archive.extractfile(entry)):
+                yield file
+                return
     raise DedalError(f"{path}: it holds no {member}")
 
 
@@ -92,6 +102,8 @@ def _labelled(task: TapeTask, record: Fields, where: str) -> Labelled:
         label = np.array(record[task.field], np.int32 if task.measure == "accuracy" else np.float32)
         if task.level == "pair":
             label[~np.array(record["valid_mask"], bool)] = np.nan
+        elif task.level == "residue" and "valid_mask" in record:  # residues that the structure lacks
+            label[~np.array(record["valid_mask"], bool)] = -1
         label = label.reshape(()) if task.level == "sequence" else label
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise DedalError(f"{where}: a field is missing or malformed ({first_line(error)})") from error

@@ -1,9 +1,8 @@
-"""The notebooks' parameters, and where they leave their tables and figures."""
+"""Where the notebooks leave their tables and figures."""
 
 import json
-import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,13 +11,9 @@ import pandas as pd
 from IPython.display import HTML, Markdown, display
 from matplotlib.figure import Figure
 
-from dedal.bio.sequences import Record
-from dedal.data.manifests import ROOT
-from dedal.errors import DedalError
 from dedal.figures.training import learning_curves, overlaid_curves
 from dedal.formats import as_text
-from dedal.model import checkpoint
-from dedal.pairwise.jobs import as_record, names_a_file
+from dedal.reports.parameters import folder, relative
 from dedal.runtime.files import atomic, write_text
 from dedal.training import listing, runs
 
@@ -28,52 +23,6 @@ if TYPE_CHECKING:
     from dedal.training.trainer import Watch
 
 RESULTS_ARE_IN = "Results are in "
-
-
-def choose[Choice](parameter: str, value: str, **choices: Choice) -> Choice:
-    if value not in choices:
-        raise DedalError(f"{parameter} must be {' or '.join(choices)}, not {value!r}")
-    return choices[value]
-
-
-def required(parameter: str, value: str | None) -> str:
-    if not value:
-        raise DedalError(f"this needs the parameter {parameter}")
-    return value
-
-
-def refuse_unused(recipe: str, **parameters: object) -> None:
-    if given := [name for name, value in parameters.items() if value]:
-        raise DedalError(f"{given[0]} would have no effect: it is for recipe={recipe}")
-
-
-def listed[Item](value: str | Item | list[Item] | None, default: Iterable[Item]) -> Sequence[Item | str]:
-    """A parameter that takes a list, one item, or names with commas between them."""
-    if isinstance(value, str):
-        return [item.strip() for item in value.split(",")]
-    return list(default) if value is None else list(value) if isinstance(value, list | tuple) else [value]
-
-
-def protein(text: str, role: str) -> Record:
-    """From a sequence, a FASTA record, or the name of a file that holds one."""
-    return as_record(folder(text) if names_a_file(text) or os.path.isfile(ROOT / text) else text, role)
-
-
-def model_id(model: str) -> str:
-    return checkpoint.load(checkpoint.find(model)).id
-
-
-def relative(path: Path) -> Path:
-    return path.relative_to(ROOT) if path.is_relative_to(ROOT) else path
-
-
-def folder(path: str) -> Path:
-    """A relative path is taken from the project's root, wherever the notebook was started."""
-    return ROOT / Path(path).expanduser()
-
-
-def optional(path: str | None) -> Path | None:
-    return folder(path) if path else None
 
 
 def said(*paragraphs: str) -> Markdown:
@@ -133,13 +82,18 @@ def save(result: pd.DataFrame | Figure, path: Path) -> pd.DataFrame | Figure:
     return result
 
 
+def places(notebook: Path) -> list[Path]:
+    """The folders in which an executed notebook left its results."""
+    outputs = (o for cell in json.loads(notebook.read_bytes())["cells"] for o in cell.get("outputs", ()))
+    printed = "".join(line for output in outputs for line in output.get("text", ()))
+    return list(map(folder, re.findall(f"(?m)^{RESULTS_ARE_IN}(.*)", printed)))
+
+
 def of_grid(executed: Mapping[Path, Mapping[str, object]], stem: Path) -> pd.DataFrame:
     """From a grid's notebooks, each with its parameters: one table, and one figure if they trained."""
     rows, histories = [], {}
     for notebook, parameters in executed.items():
-        outputs = (o for cell in json.loads(notebook.read_bytes())["cells"] for o in cell.get("outputs", ()))
-        printed = "".join(line for output in outputs for line in output.get("text", ()))
-        for place in map(folder, re.findall(f"(?m)^{RESULTS_ARE_IN}(.*)", printed)):
+        for place in places(notebook):
             rows.append({**parameters, "run": place.name, **listing.results(place)})
             if (place / "history.json").exists():
                 label = ", ".join(f"{name} {value}" for name, value in parameters.items())
