@@ -64,7 +64,8 @@ def html(alignment: Alignment) -> str:
     if len(alignment.pairs):
         lines += ["", f"{LEGEND} Stronger blue is surer."]
     body = "\n".join([f"<b>{title}</b>", *lines])
-    style = "font-family:Menlo,Consolas,DejaVu Sans Mono,monospace;line-height:1.3;white-space:pre;overflow-x:auto"
+    font = "Menlo,Consolas,DejaVu Sans Mono,monospace"  # outside JupyterLab, its own font is not set
+    style = f"font-family:{font};line-height:1.3;white-space:pre;overflow-x:auto"
     return f'<pre class="tex2jax_ignore mathjax_ignore" style="{style}">{body}</pre>'
 
 

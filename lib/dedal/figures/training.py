@@ -22,8 +22,10 @@ def learning_curves(history: list[dict[str, float]]) -> Figure:
         "Homology, validation": table.filter(regex="AUROC|AUPRC"),
     }
     panels = {title: lines for title, lines in panels.items() if len(lines.columns)}
-    figure, grid = plt.subplots(1, len(panels), figsize=(3.2 * len(panels), 4), layout="constrained")
-    for axes, (title, lines) in zip(grid, panels.items(), strict=True):
+    figure, grid = plt.subplots(
+        1, len(panels), squeeze=False, figsize=(3.2 * len(panels), 4), layout="constrained"
+    )
+    for axes, (title, lines) in zip(grid.flat, panels.items(), strict=True):
         named = "validation" in title
         sns.lineplot(
             lines, ax=axes, palette=PALETTE[: len(lines.columns)], markers=True, dashes=False, legend=named

@@ -4,6 +4,7 @@ A copy of the head is trained, and gives the alignments. The first head still gi
 so the probabilities, the E-values and any index stay exactly as they were.
 """
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -52,6 +53,13 @@ def tunable(model: str | Path) -> Model:
     return found
 
 
+def embed(model: Model, sequences: Iterable[str]) -> EmbeddingCache:
+    """A model and those tuned from it share what ESM-2 makes of a sequence."""
+    cache = EmbeddingCache(Embedder.of(model), np.inf)
+    cache.add(sequences)
+    return cache
+
+
 def fine_tune(
     model: Model, division: Division, settings: Settings, root: Path, watch: trainer.Watch | None = None
 ) -> Path:
@@ -63,8 +71,7 @@ def fine_tune(
     ) as folder:
         if (folder / checkpoint.FILE).exists():
             return folder
-        cache = EmbeddingCache(Embedder.of(model), np.inf)
-        cache.add(sequence for example in examples for sequence in (example.x, example.y))
+        cache = embed(model, (sequence for example in examples for sequence in (example.x, example.y)))
 
         def padded(chosen: list[Example], length: int, rng: np.random.Generator) -> Batch:
             return collate(chosen, length, length, cache.padded)
