@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -317,6 +318,10 @@ def lint(context: Context) -> None:
     python("ruff", "format", "--check")
     python("mypy")
     if subprocess.run([Path(sys.executable).with_name("lint-imports"), "--no-cache"], cwd=ROOT).returncode:
+        raise Exit(code=1)
+    if not (npm := shutil.which("npm")):
+        print("The widgets' JavaScript was not checked: that needs Node.js 26.", file=sys.stderr)
+    elif subprocess.run([npm, "run", "--silent", "lint"], cwd=ROOT).returncode:
         raise Exit(code=1)
 
 

@@ -48,7 +48,7 @@ def server(folder):
 
 
 @contextmanager
-def notebook(folder, cells, width=1400):
+def notebook(folder, cells, width=1280, height=720):
     """The page, once the cells have been set running. `page.elsewhere` lists its requests to other hosts."""
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     made = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel)
@@ -58,7 +58,7 @@ def notebook(folder, cells, width=1400):
         browser = playwright.chromium.launch(
             executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"]
         )
-        page = browser.new_page(viewport={"width": width, "height": 1300})
+        page = browser.new_page(viewport={"width": width, "height": height})
         page.set_default_timeout(PATIENCE)
         page.elsewhere, page.errors = [], []
         page.route(
@@ -67,14 +67,18 @@ def notebook(folder, cells, width=1400):
         )
         page.on("pageerror", lambda error: page.errors.append(error.stack))
         page.goto(f"{url}doc/tree/views.ipynb?token={token}")
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
-        )
+        wait_for_kernel(page)
         if page.locator("#jp-left-stack").is_visible():
             command(page, "application:toggle-left-area")
         command(page, "notebook:run-all-cells")
         yield page
         browser.close()
+
+
+def wait_for_kernel(page):
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
+    )
 
 
 def command(page, name, **arguments):

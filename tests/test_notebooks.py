@@ -11,6 +11,10 @@ import nbformat
 import pandas as pd
 import pytest
 
+import dedal
+from dedal import reports
+from dedal.reports import reference
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -74,17 +78,39 @@ def test_the_smoke_workbook(tmp_path):
     assert f1["float32"] > 0.3 and abs(f1["auto"] - f1["float32"]) < 0.02
     assert "LGB2_LUPLU" in next(smoke.glob("search-*/hits.tsv")).read_text().splitlines()[0]
 
-
-def test_the_shipped_recipe_learns(tmp_path):
-    run("05", tmp_path, "-p", "recipe=base")
-    first, *_, last = json.loads(next(tmp_path.glob("smoke/*/history.json")).read_text())
+    first, *_, last = json.loads(next(smoke.glob("smoke-*/history.json")).read_text())
     assert last["F1 pfam"] > first["F1 pfam"] and last["F1 copy"] > 0.9
-    assert table(tmp_path, "smoke/*/rankings.tsv").family.max() > 0.8
+    assert table(smoke, "smoke-*/rankings.tsv").family.max() > 0.8
+    assert len(table(smoke, "ladder-*/ladder.tsv")) == 8
+
+    pair = ROOT / "examples/hemoglobin.fasta", ROOT / "examples/leghemoglobin.fasta"
+    old, new = (dedal.align(*pair, model=model) for model in ("base", next(smoke.glob("fine_tuning-*"))))
+    assert (old.evalue, old.probability) == (new.evalue, new.probability) and old.model != new.model
+    assert old.confidence.tolist() != new.confidence.tolist()
+
+    assert len(reference.keep(smoke, tmp_path / "kept")) == len(list((ROOT / "notebooks").glob("*.ipynb")))
+    assert max(path.stat().st_size for path in tmp_path.glob("kept/notebooks/*")) < 2e6
+    assert (tmp_path / "kept/06_evaluation/overall.tsv").exists()
+
+
+def test_the_site_needs_no_network(tmp_path):
+    done = python("invoke", "site", "--output", tmp_path)
+    assert done.returncode == 0, done.stderr[-3000:]
+    pages = {path.stem: path.read_text(encoding="utf-8") for path in tmp_path.rglob("*.html")}
+    assert "<math" in pages["01_differentiable_alignment"] and "<img" in pages["06_evaluation"]
+    assert not [name for name, page in pages.items() if re.search(r'<(script|link|img)[^>]*"https?:', page)]
+
+
+def test_a_file_beside_the_notebook_is_found(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.fasta").write_text(">mine\nMKTWYC\n")
+    assert reports.protein("mine.fasta", "query").id == "mine"
+    assert reports.protein("examples/hemoglobin.fasta", "query").id == "HBA_HUMAN"
 
 
 def test_a_grid_on_a_users_own_references(tmp_path):
     (tmp_path / "=mine.fasta").write_text(">=a\nMKTWYCHHLPEW\n>b\nMKTWYCHHLPEW\n>c\nMKTWYCHHLPE-\n")
-    run("06", tmp_path, "-p", f"references={tmp_path / '=mine.fasta'}", "-g", "model=BLOSUM62,BLOSUM45")
+    run("14", tmp_path, "-p", f"references={tmp_path / '=mine.fasta'}", "-g", "model=BLOSUM62,BLOSUM45")
     assert len(list(tmp_path.glob("smoke/own-*"))) == 2
     grid = table(tmp_path, "grid.tsv")
     assert grid.model.tolist() == ["BLOSUM62", "BLOSUM45"] and grid["F1, model"].tolist() == [1, 1]
@@ -128,6 +154,6 @@ def test_students_copies_have_the_exercises_and_no_solutions(tmp_path):
     (tmp_path / "00_quickstart.ipynb").write_text("my work")
     assert python("invoke", "students", "--output", tmp_path).returncode == 0
     assert (tmp_path / "00_quickstart.ipynb").read_text() == "my work"
-    for original in (ROOT / "notebooks").glob("0[1-59]*.ipynb"):
+    for original in (ROOT / "notebooks").glob("[01][1-9]*.ipynb"):
         full, copy = (path.read_text(encoding="utf-8") for path in (original, tmp_path / original.name))
         assert copy.count("**Exercise") == full.count("Solution") > 0 == copy.count("Solution")

@@ -1,11 +1,13 @@
 """The views in JupyterLab. One test walks through them, since each start of the server is slow."""
 
+import base64
 import re
 
 import pytest
 from playwright.sync_api import expect
 
 import lab
+from dedal.reports import pages
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not lab.CHROMIUM, reason="needs Chromium")]
 HEADER = "<img/src=x/onerror=alert(1)><b>bold</b>"
@@ -21,28 +23,60 @@ def type_value(view, label, value):
     readout.press("Enter")
 
 
-def test_the_explorer_and_the_playground(tmp_path):
+def test_every_view_and_what_is_left_of_it(tmp_path):
     cells = [
         "from dedal.widgets import *",
         "Explorer(model='BLOSUM62', example='Remote domains')",
         "Playground()",
         "import dedal\n"
         f"index = dedal.Index.build([({HEADER!r}, 'MKTWYCHHLPEW'), ('b', 'MKTWYCHH')], 'i', model='small')\n"
-        "HitTable(index.search(['MKTWYCHHLPEW']), model='small')",
+        "HitTable(list(index.search(['MKTWYCHHLPEW'])) * 5000, model='small')",
+        "dedal.align('WWWIIIWWWIIIWWW', 'WWWIIIWWWIIIWWW', model='BLOSUM62')",
+        "from IPython.display import Markdown\nMarkdown('$$x_1^2$$')",
     ]
     with lab.notebook(tmp_path, cells) as page:
-        explorer, playground = lab.view(page, 0), lab.view(page, 1)
+        explorer, playground, hits = (lab.view(page, k) for k in range(3))
+        expect(page.locator(".jp-RenderedImage:visible, .dedal-still:visible")).to_have_count(0)
         sliding_redraws(explorer)
         pasting_and_pointing(explorer)
         selecting_and_zooming(explorer)
         uploading_and_saving(explorer, tmp_path)
         stepping_and_training(playground)
-        choosing_a_hit(lab.view(page, 2))
+        choosing_a_hit(hits)
 
         ink = explorer.locator(".dedal-board").evaluate("board => getComputedStyle(board).color")
         lab.command(page, "apputils:change-theme", theme="JupyterLab Dark")
         expect(explorer.locator(".dedal-board")).not_to_have_css("color", ink)
-        assert page.elsewhere == [] and not [error for error in page.errors if "blob:" in error]
+        assert not [error for error in page.errors if "blob:" in error]
+        saving_and_reopening(page, explorer)
+        reading_the_report(page, tmp_path / "views.ipynb")
+        assert page.elsewhere == []
+
+
+def saving_and_reopening(page, explorer):
+    with page.expect_download() as download:
+        explorer.get_by_role("button", name="Save PNG").click()
+    left = "data:image/png;base64," + base64.b64encode(download.value.path().read_bytes()).decode()
+    pictures = page.locator(".jp-RenderedImage img")
+    expect(pictures.first).to_have_attribute("src", left)
+    page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    page.reload()
+    lab.wait_for_kernel(page)
+    expect(pictures.first).to_have_attribute("src", left)
+    expect(page.locator(".jp-RenderedImage:visible")).to_have_count(3)
+    expect(page.locator(".dedal-still:visible")).to_have_count(3)
+    expect(page.get_by_text("model not found").first).to_be_attached()
+    expect(page.get_by_text("model not found").locator("visible=true")).to_have_count(0)
+
+
+def reading_the_report(page, notebook):
+    page = page.context.browser.new_page(offline=True)
+    page.set_content(pages.write_html(notebook).read_text(encoding="utf-8"))
+    assert page.locator("script[src], link[href], .dedal-still").count() == 0
+    assert page.locator("img").count() == 3 and page.locator("math msubsup").count() == 1
+    widths = [span.bounding_box()["width"] for span in page.locator("pre span[title]").all()]
+    assert len(widths) == 30 and max(widths) - min(widths) < 0.1
 
 
 def sliding_redraws(view):
@@ -61,6 +95,7 @@ def pasting_and_pointing(view):
     query.fill("ACGTACGTTTGA")
     view.get_by_role("button", name="Align").click()
     expect(view.locator(".dedal-failed")).to_contain_text("query: this looks like DNA")
+    expect(view.get_by_role("button", name="Save PNG")).to_be_disabled()
 
     query.fill(f">{HEADER}\nwkth ycdepl\nWNRMFVGSAQ*")
     target.fill("WKTHYCDEPLWNRMFVGSAQ")
@@ -74,6 +109,10 @@ def pasting_and_pointing(view):
     expect(view.locator(".dedal-under")).to_have_text("W W")
     view.locator(".dedal-strip > span").nth(5).hover()
     expect(view.locator(".dedal-reading").first).to_have_text("9.00")
+    view.page.mouse.move(0, 0)
+    view.locator(".dedal-sides").press("ArrowRight")
+    expect(view.locator(".dedal-status")).to_have_text("C6 with D7")
+    expect(view.locator(".dedal-reading").first).to_have_text("-3.00")
 
 
 def selecting_and_zooming(view):
@@ -85,7 +124,7 @@ def selecting_and_zooming(view):
     expect(view.locator(".dedal-chosen")).to_have_count(14)
     view.get_by_role("button", name="Zoom in").click()
     for plot in view.locator(".dedal-plot > svg > g").all():
-        expect(plot).to_have_text("THYCDEP" * 2)
+        expect(plot).to_have_text("T3H4Y5C6D7E8P9" * 2)
 
 
 def uploading_and_saving(view, folder):
@@ -94,31 +133,53 @@ def uploading_and_saving(view, folder):
         view.get_by_role("button", name="Upload FASTA").click()
     chooser.value.set_files(folder / "two.fa")
     expect(view.locator(".dedal-caption").first).to_contain_text("a (12 aa) against b")
-    for kind, opening in ("FASTA", b">a/1-12\nMKTWYCHHLPEW\n"), ("PNG", b"\x89PNG"), ("SVG", b"<?xml"):
+    for kind, opening in (
+        ("FASTA", b">a/1-12 model BLOSUM62/11/1, local mode"),
+        ("PNG", b"\x89PNG"),
+        ("SVG", b"<?xml"),
+    ):
         with view.page.expect_download() as download:
             view.get_by_role("button", name=f"Save {kind}").click()
         assert download.value.path().read_bytes().startswith(opening)
 
 
 def choosing_a_hit(view):
-    rows = view.locator(".dedal-hits option")
-    expect(rows.first).to_contain_text(HEADER[:20])
-    expect(view.locator(".dedal-caption")).to_contain_text(f"against {HEADER}")
-    view.locator(".dedal-hits select").select_option(index=1)
-    expect(view.locator(".dedal-caption")).to_contain_text("against b (8 aa)")
+    rows, caption = view.locator(".dedal-space > .dedal-row"), view.locator(".dedal-caption")
+    expect(view.locator(".dedal-listing .dedal-status")).to_have_text("10,000 of 10,000 rows")
+    expect(rows.first).to_contain_text(HEADER)
+    expect(caption).to_contain_text(f"against {HEADER}")
+    view.get_by_role("button", name="Pairs").click()
+    expect(rows.first.locator("span").nth(1)).to_have_text("b")
+    rows.first.click()
+    _, _, evalue, identity, pairs, *_ = rows.first.locator("span").all_inner_texts()
+    expect(caption).to_contain_text(
+        re.compile(f"b \\(8 aa.*E-value {evalue}, .*identity {identity}, {pairs} pairs")
+    )
+    view.get_by_label("Ids with").fill("BOLD")
+    expect(view.locator(".dedal-listing .dedal-status")).to_have_text("5,000 of 10,000 rows")
+    with view.page.expect_download() as download:
+        view.get_by_role("button", name="Download the rows").click()
+    assert download.value.path().read_text().count(HEADER) == 5000 and rows.count() < 20
+    view.locator(".dedal-lanes > span").first.click()
+    expect(caption).to_contain_text(f"against {HEADER}")
 
 
 def stepping_and_training(view):
-    caption = view.locator(".dedal-caption")
+    caption, choose = view.locator(".dedal-caption"), lab.control(view, "dropdown", "Pass").locator("select")
     expect(caption).to_contain_text("scores 22.00; the soft maximum is 22.00")
+    lab.control(view, "slider", "Gap open").locator(".noUi-handle").press("ArrowRight")
+    expect(caption).to_contain_text("scores 21.50")
     type_value(view, "Gap open", 7)
-    expect(caption).to_contain_text("scores 21.00")
-    view.get_by_role("button", name="Wavefront").click()
-    expect(caption).to_contain_text("M[1,1] = max(0 + S) = max(-2.0) = -2.0")
-    view.get_by_role("button", name="Next").click()
-    expect(caption).to_contain_text("X[1,2] = max(M[1,1] − O) = max(-9.0)")
-    before = pixels(view, 1)
+    choose.select_option("Wavefront")
+    expect(caption).to_contain_text("M[1,1] = S + max(0) = -2 + max(0) = -2")
+    view.get_by_role("button", name="Next").press("Enter")
+    expect(caption).to_contain_text("X[1,2] = max(M[1,1] − O) = max(-2 − 7) = -9")
+    expect(view.locator(".dedal-in-hand")).to_have_text(["-2", "-9", ""])
+    choose.select_option("Backward pass")
+    expect(caption).to_contain_text("From the score: weight 0")
+    size = view.locator("td").first.evaluate("cell => parseFloat(getComputedStyle(cell).fontSize)")
+    assert size >= 16 and view.bounding_box()["height"] < 599
     view.get_by_role("button", name="Train toward").click()
-    expect(caption).to_contain_text("In 30 steps")
+    expect(caption).to_contain_text("Without the 30 steps")
     expect(caption).to_contain_text("Its 6 pairs include 6 of the reference's 6")
-    assert pixels(view, 1) != before
+    expect(view.locator("table").first.locator(".dedal-known.dedal-found")).to_have_count(6)

@@ -1,6 +1,9 @@
 """The views' Python side. test_browser.py drives them as a user does."""
 
+import copy
 import gzip
+import json
+import re
 from datetime import UTC, datetime
 
 import numpy as np
@@ -16,7 +19,9 @@ X, Y = "MKTWYCHHLPEWGGDNRAC", "KTWYCLPEWGADNR"
 
 def upload(view, **files):
     about = {"type": "", "size": 0, "last_modified": datetime.now(UTC)}
-    view.upload.set_trait("value", [{"name": k, "content": memoryview(v), **about} for k, v in files.items()])
+    view.inputs.upload.set_trait(
+        "value", [{"name": k, "content": memoryview(v), **about} for k, v in files.items()]
+    )
 
 
 def test_a_hit_table_without_hits_says_so():
@@ -36,7 +41,7 @@ def test_it_shows_what_align_gives_in_either_order(base):
 
 def test_each_control_reaches_the_alignment():
     view = Explorer(model="BLOSUM62")
-    side, (x, y, _) = view.settings[0], pairs.examples()[view.example.value]
+    side, (x, y, _) = view.settings[0], pairs.examples()[view.inputs.example.value]
     side.mode.value, side.gaps[0].value, side.gaps[1].value = "global", 5, 2
     best = Aligner("BLOSUM62", mode="global", gap_open=5, gap_extend=2).align(x, y)
     assert str(view.alignments[0]) == str(best)
@@ -60,7 +65,7 @@ def test_uploads_as_people_save_them(files):
     view = Explorer(model="BLOSUM62")
     upload(view, **files)
     assert view.board.scene.query == ("x", X) and view.board.scene.target == ("y", Y)
-    assert view.board.scene.reference is None and view.example.value == "Your own"
+    assert view.board.scene.reference is None and view.inputs.example.value == "Your own"
 
 
 def test_files_may_come_one_at_a_time():
@@ -83,17 +88,76 @@ def test_its_own_fasta_comes_back_as_a_reference(tmp_path):
     ("content", "message"),
     [
         (b"", "bad.fa: it is empty"),
-        (b">a\nMK\n>b\nACGTACGTAAGG", "bad.fa, record 2 ('b'): this looks like DNA"),
-        (b">a\nMK\n" * 3, "it has 3 records"),
+        (b">a\nMK\n>b\nACGTACGTAAGG", "('b'): this looks like DNA"),
         (">a\nMK".encode("utf-16"), "UTF-8"),
         ((b">a\n" + b"MK" * 3000 + b"\n") * 2, "past the explorer's limit"),
     ],
 )
-def test_a_bad_upload_is_a_message_and_the_view_stays(content, message):
+def test_a_bad_upload_is_a_message_that_stays_and_leaves_no_result(content, message):
     view = Explorer(X, Y, model="BLOSUM62")
     upload(view, **{"bad.fa": content})
-    assert view.board.failed and message in view.board.message
-    assert view.alignments[0].query.sequence == X
+    view.settings[0].warmth.value = 2
+    assert view.board.failed and message in view.board.message and not view.alignments
+    for attempt in view.result, lambda: view.export("png"), lambda: view.export("fasta"):
+        with pytest.raises(dedal.DedalError, match=re.escape(message)):
+            attempt()
+
+
+def shown(view):
+    return view.alignments[0].query.id, view.alignments[0].target.id
+
+
+def test_nothing_that_a_user_gave_is_lost():
+    view = Explorer(model="BLOSUM62")
+    inputs = view.inputs
+    inputs.texts[0].value = f">mine\n{X}"
+    assert not view.alignments and view.result().query.id == "mine"
+    upload(view, a=f">up\n{Y}".encode())
+    assert shown(view) == ("mine", "up") and inputs.picking.layout.display == "none"
+    inputs.example.value = "Remote domains"
+    inputs.example.value = "Your own"
+    assert shown(view) == ("mine", "up")
+    upload(view, a=f">a\n{X}\n>b\n{Y}\n>dna\nACGTACGTAAGG\n>c\nWWCC".encode())
+    assert shown(view) == ("a", "b") and inputs.picking.layout.display is None
+    inputs.pickers[0].label, inputs.pickers[1].label = "1. mine", "6. c"
+    assert shown(view) == ("mine", "c")
+
+
+def test_a_file_of_many_records_lets_you_pick():
+    view = Explorer("examples/database.fasta", model="BLOSUM62")
+    records = dedal.read_fasta("examples/database.fasta")
+    view.inputs.pickers[1].index = 5
+    assert (view.result().query, view.result().target) == (records[0], records[5])
+
+
+def test_models_keep_their_names_and_their_gap_costs(base):
+    learned = Aligner("BLOSUM62", gap_open=4.34, gap_extend=0.33)
+    view = Explorer(X, Y, model=base, compare=learned)
+    assert view.settings[0].model.value == "base" and base.id not in view.settings[0].model.options
+    assert [(gap.value, gap.step) for gap in view.settings[1].gaps] == [(4.34, 0.01), (0.33, 0.01)]
+    view.settings[0].warmth.value = 1.5
+    assert f"model base ({base.id}), local mode, temperature 1.5" in view.export("fasta").decode()
+
+
+def test_a_hit_opens_as_the_search_aligned_it(base, tmp_path):
+    index = dedal.Index.build("examples/database.fasta", tmp_path, model=base.scorer)
+    (hits,) = index.search("examples/hemoglobin.fasta")
+    view = HitTable(hits, model=base)
+    for k in 0, len(hits) - 1:
+        view.table.value = k
+        assert view.alignments == [hits[k]]
+        posteriors = view.board.scene.sides[0].panels[3].values
+        assert_allclose(posteriors[*hits[k].pairs.T], hits[k].confidence, atol=1e-4)
+    view.table.sort, view.table.evalue = [4, -1], hits[1].evalue
+    rows = [line.split("\t")[1] for line in view.export("tsv").decode().splitlines()[1:]]
+    assert rows == [a.target.id for a in sorted(hits[:2], key=lambda a: -len(a.pairs))]
+    assert [(bar.start, bar.lane) for bar in view.table.tracks[0].bars] == [
+        (hits[k].pairs[0, 0], k) for k in (0, 1)
+    ]
+    view.afresh.value = True
+    assert str(view.alignments[0]) == str(base.align(hits[-1].query, hits[-1].target))
+    assert hits[0].target.id in view.export("svg").decode()
+    assert copy.deepcopy(hits).blast() == hits.blast()
 
 
 def test_bad_arguments_are_messages_too():
@@ -102,13 +166,26 @@ def test_bad_arguments_are_messages_too():
     assert "must be rows" in Explorer(X, Y, model="BLOSUM62", reference=[(3, 3), (2, 4)]).board.message
     assert "equally long" in Playground("HEA", "HE").board.message
     assert "at most 12" in Playground("HEA" * 5, "HEA" * 5).board.message
+    assert "a stop (*) inside" in Playground("H*A", "HEA").board.message
+    assert Playground("HEA*", "HEA").board.scene.query.sequence == "HEA"
 
 
 def test_pictures_even_of_no_alignment(tmp_path):
     view = Explorer((r"$\x$<b>", "W"), "P", model="BLOSUM62")
     view.save(tmp_path / "a.svg")
     assert not len(view.alignments[0].pairs) and b"<b>" not in (tmp_path / "a.svg").read_bytes()
-    assert view._repr_mimebundle_()["image/png"].startswith(b"\x89PNG")
+    assert view.export("png").startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_picture_has_the_screens_settings_and_any_ids_letters():
+    view = Explorer(("蛋白β", X), Y, model="BLOSUM62")
+    view.board.window = [12, 18, 8, 14]
+    texts = re.findall(r">([^<>]+)</text>", view.export("svg").decode())
+    digits = json.loads(view.board._panel3["digits"])
+    assert {"13 G", *digits[0]} <= set(texts) and any("蛋白β" in text for text in texts)
+    with_paths, view.board.paths = view.export("png"), False
+    assert view.export("png") != with_paths
 
 
 def test_a_large_pair_sends_blocks_until_it_is_zoomed():
@@ -126,12 +203,12 @@ def test_the_playground_melts_and_steps():
     def panel(k):
         return view.board.scene.sides[0].panels[k].values
 
-    assert set(np.unique([panel(3), panel(7)])) == {0, 1}
+    assert set(np.unique([panel(1), panel(2)])) == {0, 1}
     view.tau.value = view.noise.value = 3
-    assert_allclose(panel(7), dp.posteriors(*view.parameters[:, None], tau=3.0)[0], atol=1e-4)
-    assert len(np.unique(panel(3))) > 10
+    assert_allclose(panel(1), dp.posteriors(*view.parameters[:, None], tau=3.0)[0], atol=1e-4)
+    assert len(np.unique(panel(2))) > 10
     view.stage.value, view.step.value = "Wavefront", 6
-    assert np.argwhere(np.isfinite(panel(4))).sum(axis=1).max() == 2 and np.isfinite(panel(4)).sum() == 6
+    assert np.argwhere(np.isfinite(panel(0))).sum(axis=1).max() == 2 and np.isfinite(panel(0)).sum() == 6
     view.stage.value, view.step.value = "Traceback", 99
     assert view.board.scene.sides[0].path.tolist() == [[4, 1], [5, 2], [7, 3], [8, 4]]
 
@@ -144,3 +221,20 @@ def test_training_reaches_the_reference(loss, monkeypatch):
     view.train.click()
     assert_array_equal(view.board.scene.sides[0].path, view.board.scene.reference)
     assert (view.parameters[:2] != before[:2]).any(axis=(1, 2)).all()
+
+
+def test_the_caption_gives_one_loss_and_noise_never_lowers_it(monkeypatch):
+    monkeypatch.setattr("dedal.widgets.playground.PAUSE", 0)
+    view, losses = Playground(tau=1, noise=0.1), {}
+    untrained = view.parameters[:, None]
+    view.train.click()
+    for name in "Perceptron", "Fenchel-Young", "CRF":
+        view.loss.value = name
+        losses[name] = list(map(float, re.findall(r"\d+\.\d+", view.board.scene.sides[0].caption[-1])))
+    assert (np.array(losses["Fenchel-Young"]) >= losses["Perceptron"]).all()
+    partners = np.array([[-1, -1, 0, -1, 1, 2, -1, 3, 4, 6]])
+    expected = [float(dp.crf_loss(partners, *theta)[0]) for theta in (view.parameters[:, None], untrained)]
+    assert losses["CRF"] == pytest.approx(expected, abs=0.006)
+    view.rows[0].value = "HE?"
+    view.tau.value = 2
+    assert view.board.failed and view.train.disabled and not view.board.scene

@@ -18,6 +18,12 @@ ROOT = Path.cwd() if _IN_WHEEL.is_dir() else Path(__file__).resolve().parents[3]
 MANIFESTS = _IN_WHEEL if _IN_WHEEL.is_dir() else ROOT / "data_manifests"
 
 
+def given(path: str | Path) -> Path:
+    """An input that a user names. A relative one may lie beside the notebook, or in the project's root."""
+    places = [base / Path(path).expanduser() for base in (Path.cwd(), ROOT / "notebooks", ROOT)]
+    return next(filter(os.path.exists, places), places[-1])
+
+
 @dataclass(frozen=True)
 class Manifest:
     description: str

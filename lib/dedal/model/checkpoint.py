@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +67,16 @@ class Model:
 
 def shipped_names() -> list[str]:
     return sorted(path.parent.name for path in SHIPPED.glob(f"*/{FILE}"))
+
+
+@cache
+def name_of(model_id: str) -> str:
+    """A shipped model's name, and any other's id."""
+    for name in shipped_names():
+        with safe_open(SHIPPED / name / FILE, "np") as file:
+            if json.loads(file.metadata()["dedal"])["id"] == model_id:
+                return name
+    return model_id
 
 
 def find(model: str | Path) -> Path:

@@ -59,7 +59,9 @@ def still(path: Path) -> NotebookNode:
 
 
 def _is_blank(output: NotebookNode) -> bool:
-    return "" in (output.get("text"), output.get("data", {}).get("text/html"))
+    data = output.get("data", {})
+    page = data.get("text/html")
+    return "" in (output.get("text"), page) or data == {"text/plain": ""} or "dedal-still" in (page or "")
 
 
 def write_html(path: Path) -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from dedal.bio.sequences import Record
-from dedal.data.manifests import ROOT
+from dedal.data.manifests import ROOT, given
 from dedal.errors import DedalError
 from dedal.model import checkpoint
 from dedal.pairwise.jobs import as_record, names_a_file
@@ -32,7 +32,7 @@ def listed[Item](value: str | Item | list[Item] | None, default: Iterable[Item])
 
 def protein(text: str, role: str) -> Record:
     """From a sequence, a FASTA record, or the name of a file that holds one."""
-    return as_record(folder(text) if names_a_file(text) or os.path.isfile(ROOT / text) else text, role)
+    return as_record(given(text) if names_a_file(text) or os.path.isfile(given(text)) else text, role)
 
 
 def model_id(model: str) -> str:
@@ -44,9 +44,9 @@ def relative(path: Path) -> Path:
 
 
 def folder(path: str) -> Path:
-    """A relative path is taken from the project's root, wherever the notebook was started."""
+    """For results. A relative path is taken from the project's root, wherever the notebook was started."""
     return ROOT / Path(path).expanduser()
 
 
 def optional(path: str | None) -> Path | None:
-    return folder(path) if path else None
+    return given(path) if path else None

@@ -1,7 +1,10 @@
 """From a query's ranked targets to its aligned hits."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
@@ -10,11 +13,13 @@ from dedal.bio.sequences import Record
 from dedal.model import pooling
 from dedal.pairwise.aligner import Aligner
 from dedal.pairwise.boxes import Box
+from dedal.pairwise.decoding import Decoded
 from dedal.pairwise.scorers import Embedded, LearnedScorer
 from dedal.search.hits import Hits
 from dedal.search.ranking import Ranked, Ranker
 
 MOST_CELLS = 8000**2  # of a hit's alignment
+type Candidate = tuple[int, float, float]  # its place in the index, its score and its bits
 
 
 @dataclass(frozen=True)
@@ -26,23 +31,32 @@ class HitAligner:
     realign: bool
 
     def __call__(self, query: Record, x: Embedded, ranked: Ranked) -> Hits:
-        if not self.realign:
-            x = x._replace(forms=x.forms | {"alignment": x.forms["hit"]})
-        count = min(self.max_hits, int((ranked.evalues <= self.evalue).sum()))
-        targets = filter(None, (self._rows(query, x, ranked, rank) for rank in range(count)))
-        return Hits(query, [row for rows in sorted(targets, key=lambda rows: -rows[0].bits) for row in rows])
+        count, targets = min(self.max_hits, int((ranked.evalues <= self.evalue).sum())), []
+        for candidate in zip(ranked.targets[:count], ranked.scores, ranked.bits, strict=False):
+            rows = [
+                (alignment.among(len(self.ranker.sequences)), partial(self._again, query, candidate, k))
+                for k, (alignment, _) in enumerate(self._explain(query, x, candidate))
+            ]
+            targets.append([row for row in rows if row[0].evalue <= self.evalue])
+        found = list(chain(*sorted(filter(None, targets), key=lambda rows: -rows[0][0].bits)))
+        return Hits(query, [alignment for alignment, _ in found], [working for _, working in found])
 
-    def _rows(self, query: Record, x: Embedded, ranked: Ranked, rank: int) -> list[Alignment]:
-        k, sequences = ranked.targets[rank], self.ranker.sequences
-        target, verdict = sequences[k], None
+    def _again(self, query: Record, candidate: Candidate, row: int) -> Decoded:
+        return next(islice(self._explain(query, self.scorer.prepare(query.sequence), candidate), row, None))[
+            1
+        ]
+
+    def _explain(
+        self, query: Record, x: Embedded, candidate: Candidate
+    ) -> Iterator[tuple[Alignment, Decoded]]:
+        k, score, bits = candidate
+        target, verdict = self.ranker.sequences[k], None
         if self.realign:
             y = self.scorer.prepare(target.sequence)
         else:
-            y = self.ranker.stored(k, target, x)
-            verdict = self.scorer.calibration.verdict(ranked.scores[rank], ranked.bits[rank])
-        found = Aligner(self.scorer).explain(query, target, x, y, verdict=verdict, within=_affordable(x, y))
-        rows = (alignment.among(len(sequences)) for alignment, _ in found)
-        return [row for row in rows if row.evalue <= self.evalue]
+            x = x._replace(forms=x.forms | {"alignment": x.forms["hit"]})
+            y, verdict = self.ranker.stored(k, target, x), self.scorer.calibration.verdict(score, bits)
+        return Aligner(self.scorer).explain(query, target, x, y, verdict=verdict, within=_affordable(x, y))
 
 
 def _affordable(x: Embedded, y: Embedded) -> Box | None:

@@ -1,8 +1,8 @@
 """A query's hits, and the forms in which they are written."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -18,6 +18,8 @@ from dedal.runtime.files import write_text
 if TYPE_CHECKING:
     import pandas
 
+    from dedal.pairwise.decoding import Decoded
+
 Format = Literal["blast", "a3m", "text", "tsv", "fasta", "json"]
 BLAST = "qseqid sseqid pident length mismatch gapopen qstart qend sstart send evalue bitscore".split()  # noqa: SIM905
 
@@ -26,6 +28,11 @@ BLAST = "qseqid sseqid pident length mismatch gapopen qstart qend sstart send ev
 class Hits:
     query: Record
     alignments: list[Alignment]  # best target first, with each target's rows together
+    # For each alignment, what computes again the S, O, E and posteriors that it was read from.
+    workings: Sequence[Callable[[], Decoded]] = field(default=(), compare=False)
+
+    def __reduce__(self) -> tuple[type[Hits], tuple[Record, list[Alignment]]]:
+        return Hits, (self.query, self.alignments)  # another process cannot use this one's index
 
     def __iter__(self) -> Iterator[Alignment]:
         return iter(self.alignments)

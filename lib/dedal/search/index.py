@@ -194,8 +194,5 @@ def _scorer(model: str | Path | LearnedScorer, esm: str | Path | None) -> Learne
 def _name(model: str | Path | LearnedScorer) -> str:
     """By which the model can be found again from any folder."""
     if isinstance(model, LearnedScorer):
-        names = checkpoint.shipped_names()
-        return next(
-            (name for name in names if checkpoint.load(checkpoint.find(name)).id == model.id), model.id
-        )
+        return checkpoint.name_of(model.id)
     return model if model in checkpoint.shipped_names() else str(Path(model).expanduser().resolve())

@@ -1,8 +1,7 @@
-"""Linked heatmaps in the browser. board.js draws them, from only as many cells as a screen can show."""
+"""Linked heatmaps. browser/board.js draws them, from only as many cells as a screen can show."""
 
 import json
 from functools import cache
-from pathlib import Path
 
 import anywidget
 import matplotlib
@@ -10,7 +9,8 @@ import numpy as np
 import traitlets
 
 from dedal.bio.display import printable
-from dedal.widgets.scene import AGREES, DIFFERS, MARKED, SURE, Panel, Scene, diagonals
+from dedal.widgets.scene import AGREES, DIFFERS, MARKED, SURE, Framing, Panel, Scene, diagonals
+from dedal.widgets.scripts import STYLE, script
 
 BLOCKS = 320  # the most along a panel's side
 MOST_PANELS = 8
@@ -20,15 +20,15 @@ BLANK = 2**16 - 1
 class Board(anywidget.AnyWidget):
     """`window` and `selection` are each a `scene.Window`; the selection may be empty."""
 
-    _esm = Path(__file__).with_suffix(".js")
-    _css = Path(__file__).with_suffix(".css")
+    _esm, _css = script("board.js"), STYLE
 
     _drawing = traitlets.Dict().tag(sync=True)
     window: traitlets.List[int] = traitlets.List().tag(sync=True)
     selection: traitlets.List[int] = traitlets.List().tag(sync=True)
     message = traitlets.Unicode().tag(sync=True)  # shown as text, above the panels
     failed = traitlets.Bool().tag(sync=True)
-    navigable = traitlets.Bool(True).tag(sync=True)
+    paths = traitlets.Bool(True).tag(sync=True)
+    large = traitlets.Bool().tag(sync=True)  # tables of digits for a projector, in place of zoomable heatmaps
 
     scene: Scene | None = None
 
@@ -47,9 +47,14 @@ class Board(anywidget.AnyWidget):
                 self.selection, self.window = [], scene.whole
             self._draw()
 
-    def clear(self, message: str) -> None:
-        self.scene, self._drawing = None, {}
-        self.say(message)
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.window, self.selection, self.paths)
+
+    def clear(self, message: str, failed: bool = False) -> None:
+        with self.hold_sync():
+            self.scene, self._drawing = None, {}
+            self.say(message, failed)
 
     def say(self, message: str, failed: bool = False) -> None:
         with self.hold_sync():
@@ -73,7 +78,8 @@ class Board(anywidget.AnyWidget):
     def _described(self, scene: Scene) -> dict[str, object]:
         return {
             "number": self._drawing.get("number", 0) + 1,  # so that it changes whenever a panel does
-            "names": [printable(scene.query.id), printable(scene.target.id)],
+            "legend": scene.legend,
+            "ticks": json.dumps([scene.ticks(axis, self.window) for axis in range(2)]),
             "sequences": [scene.query.sequence, scene.target.sequence],
             "window": self.window,
             "colours": {"sure": SURE, "agrees": AGREES, "differs": DIFFERS, "marked": MARKED},
@@ -81,8 +87,8 @@ class Board(anywidget.AnyWidget):
             "sides": [
                 {
                     "caption": side.caption,
-                    "path": diagonals(side.path),
-                    # As one string, or ipywidgets would search every column for buffers.
+                    "path": json.dumps(diagonals(side.path)),
+                    # Long lists go as strings, or ipywidgets would search each item for buffers.
                     "columns": json.dumps(side.alignment and scene.columns(side.alignment)),
                     "panels": len(side.panels),
                 }
@@ -100,6 +106,7 @@ class Board(anywidget.AnyWidget):
         return {
             "title": panel.title,
             "codes": codes.tobytes(),
+            "digits": json.dumps(panel.digits(self.window)),
             "shape": tile.shape,
             "block": block,
             "least": least,

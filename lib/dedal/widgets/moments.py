@@ -1,6 +1,6 @@
 """What the playground shows and says at each step of each pass."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,12 @@ from dedal.widgets.scene import Mark, Panel
 from dedal.widgets.steps import Cell, Recursion, name
 
 Places = Sequence[tuple[int, ...]]
+TABLES = SMOOTHED, PARAMETERS, SCORES, DERIVATIVES = (
+    "S and its paths",
+    "S, O and E",
+    "M, X and Y",
+    "Derivatives",
+)
 TITLES = {"M": "M: ends in a pair", "X": "X: ends in a gap, across", "Y": "Y: ends in a gap, down"}
 
 
@@ -27,7 +33,9 @@ class Moment(NamedTuple):
     def pairs(self) -> np.ndarray:
         return np.array([cell[1:] for cell in reversed(self.path) if cell[0] == "M"], int).reshape(-1, 2)
 
-    def panels(self, theta: np.ndarray, perturbed: np.ndarray) -> list[Panel]:
+    def panels(self, theta: np.ndarray, perturbed: Callable[[], np.ndarray], which: str) -> list[Panel]:
+        """Three of them. `which` is one of TABLES."""
+
         def table(values: dict[Cell, float], state: str, places: Places) -> np.ndarray:
             cells = np.full(theta.shape[1:], np.nan)
             for i, j in places:
@@ -38,20 +46,28 @@ class Moment(NamedTuple):
             cells = (cell for cell in (*self.read, *self.in_hand) if cell and cell[0] == state)
             return [Mark(*cell[1:], cell in self.in_hand) for cell in cells]
 
-        here = [Mark(*cell[1:], bool(self.differentiated)) for cell in self.in_hand[:1]]
-        inputs, output = ([], here) if self.differentiated else (here, [])
+        def derivative(state: str) -> Panel:
+            title = "∂score/∂M: the posterior" if state == "M" else f"∂score/∂{state}"
+            values = table(self.recursion.gradients, state, self.differentiated)
+            return Panel(title, values, scene.SHARES, 0, 1, marks(state), state == "M" and not here)
+
+        here = [Mark(*cell[1:], True) for cell in self.in_hand[:1]]
+        S = Panel("S: pairing", theta[0], scene.SIGNED, -11, 11, here)
         values, reach = self.recursion.values, max(map(abs, self.recursion.values.values())) + 1
-        posterior = table(self.recursion.gradients, "M", self.differentiated)
-        return [
-            Panel("S: pairing", theta[0], scene.SIGNED, -11, 11, inputs),
-            Panel("O: opening a gap", theta[1], scene.COSTS, 0, 14, inputs, 0),
-            Panel("E: extending it", theta[2], scene.COSTS, 0, 14, inputs, 0),
-            Panel("Best paths under noise", perturbed, scene.SHARES, 0, 1, (), not here),
-            *(
+        if which == PARAMETERS:
+            gaps = zip(("O: opening a gap", "E: extending it"), theta[1:], strict=True)
+            return [S, *(Panel(title, costs, scene.COSTS, 0, 14, here, 0) for title, costs in gaps)]
+        if which == SCORES:
+            return [
                 Panel(title, table(values, k, self.filled), scene.SIGNED, -reach, reach, marks(k), k == "M")
                 for k, title in TITLES.items()
-            ),
-            Panel("∂score/∂S: the posterior", posterior, scene.SHARES, 0, 1, output, not here),
+            ]
+        if which == DERIVATIVES:
+            return list(map(derivative, TITLES))
+        return [
+            S,
+            derivative("M"),
+            Panel("Best paths under noise", perturbed(), scene.SHARES, 0, 1, (), not here),
         ]
 
 
@@ -62,6 +78,7 @@ def wavefront(recursion: Recursion, step: int) -> Moment:
     read = [option.source for cell in in_hand for option in recursion.options.get(cell, [])]
     title = f"Anti-diagonal {i + j + 1}: its cells read earlier ones, never each other."
     caption = [title, *map(recursion.formula, in_hand)]
+    caption += ["maxτ is the soft maximum: τ log Σ exp(option / τ)."] * bool(recursion.tau)
     return Moment(recursion, caption, len(recursion.wavefront), filled, in_hand=in_hand, read=read)
 
 
@@ -82,10 +99,11 @@ def backward(recursion: Recursion, step: int) -> Moment:
     places = recursion.wavefront
     i, j = (done := places[::-1][:step])[-1]
     readers = recursion.readers[cell := ("M", i, j)]
-    shares = " + ".join(f"{share:.2f} from {name(reader)}" for reader, share in readers)
+    total = f"{' + '.join(f'{share:.2f}' for _, share in readers)} = " * (len(readers) > 1)
     caption = [
-        "Each cell gets its share of the derivative from the later cells that read it.",
-        f"∂score/∂{name(cell)} = {shares} = {recursion.gradients[cell]:.2f}",
-        "S enters only through M, so this is ∂score/∂S too: the probability of this pair.",
+        f"{name(cell)} gets a share of the derivative of each later cell that read it.",
+        *(recursion.working(cell, reader) for reader, _ in readers),
+        f"∂score/∂{name(cell)} = {total}{recursion.gradients[cell]:.2f}. "
+        "That is ∂score/∂S too: this pair's probability.",
     ]
     return Moment(recursion, caption, len(places), places, done, (), [cell], [r for r, _ in readers])

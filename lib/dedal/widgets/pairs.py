@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dedal.bio import cigar
-from dedal.bio.fasta import entries, parse_fasta
+from dedal.bio.fasta import entries
 from dedal.bio.pairing import aligned_pairs
 from dedal.bio.sequences import Record
 from dedal.errors import DedalError
@@ -48,8 +48,6 @@ class Pair(NamedTuple):
 
 def from_texts(query: str, target: str) -> Pair:
     """Each is a sequence or a FASTA record. If they are two rows of an alignment, that is the reference."""
-    if not target.strip() and sum(line.lstrip().startswith(">") for line in query.splitlines()) > 1:
-        query, target = split_records(query.splitlines(), "query")
     texts = [text.replace("\ufeff", "").strip() for text in (query, target)]
     rows = [next(entries(t.splitlines(), ""))[1] if t.startswith(">") else t for t in texts]
     rows = ["".join(row.split()).upper().replace("*", "-") for row in rows]
@@ -67,14 +65,26 @@ def from_texts(query: str, target: str) -> Pair:
 def uploaded(name: str, content: bytes) -> list[str]:
     """The text of each record."""
     if len(content) > MOST_BYTES:
-        raise DedalError(f"{name}: it is past the limit of {MOST_BYTES:,} bytes; give one or two proteins")
+        raise _too_large(name)
     return split_records(list(read_lines(name, io.BytesIO(content))), name)
 
 
+def records_in(text: str, role: str) -> list[str]:
+    """The text of each record in a box, or in the file that it names. A bare sequence is one."""
+    if names_a_file(text.strip()):
+        if (path := Path(text.strip()).expanduser()).is_file() and path.stat().st_size > MOST_BYTES:
+            raise _too_large(str(path))
+        return split_records(list(read_lines(path)), str(path))
+    return split_records(text.splitlines(), role) if text.lstrip("\ufeff \n").startswith(">") else [text]
+
+
 def split_records(lines: list[str], name: str) -> list[str]:
-    if (count := len(parse_fasta(lines, name))) > 2:
-        raise DedalError(f"{name}: it has {count} records; the explorer takes two, and `dedal align` many")
+    """A record is checked only once it is chosen, so that one bad one does not bar the rest."""
     return [f">{header}\n{text}" for header, text in entries(lines, name)]
+
+
+def _too_large(name: str) -> DedalError:
+    return DedalError(f"{name}: it is past the limit of {MOST_BYTES:,} bytes; give fewer proteins")
 
 
 @cache

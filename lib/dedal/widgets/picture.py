@@ -2,49 +2,116 @@
 
 import io
 import textwrap
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
 
+import matplotlib
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
+from matplotlib.text import Text
 
-from dedal.bio.display import printable
-from dedal.widgets.scene import AGREES, DIFFERS, MARKED, SURE, Column, Panel, Scene, Window, diagonals
+from dedal.widgets.scene import (
+    AGREES,
+    DIFFERS,
+    MARKED,
+    SURE,
+    Column,
+    Framing,
+    Panel,
+    Scene,
+    Side,
+    Window,
+    diagonals,
+)
 
-ACROSS, INCHES = 4, 13
+INCHES = 13
 BLOCKS = 300  # the most along a panel's side
 LINE, MOST_LINES = 120, 8  # of the alignment
-MOST_LETTERS, MOST_NUMBERS = 30, 12  # cells along a side
 
 
-def render(scene: Scene, window: Window, kind: str) -> bytes:
+class Band(NamedTuple):
+    """A part of the picture, as wide as all of it."""
+
+    inches: float
+    draw: Callable[[SubFigure], object]
+
+
+def render(bands: list[Band], kind: str) -> bytes:
     """`kind` is "png" or "svg"."""
-    strips = [_in_window(scene.columns(s.alignment), window) if s.alignment else [] for s in scene.sides]
-    texts = ["\n".join(textwrap.fill(line, 165) for line in side.caption) for side in scene.sides]
-    heights = [
-        (0.2 * text.count("\n") + 0.35, 3.2 * -(-len(side.panels) // ACROSS), 0.5 * _lines(strip) + 0.3)
-        for side, text, strip in zip(scene.sides, texts, strips, strict=True)
-    ]
-    figure = Figure(figsize=(INCHES, np.sum(heights)), layout="constrained")
-    parts = figure.subfigures(3 * len(heights), 1, squeeze=False, height_ratios=np.ravel(heights))
-    for side, text, strip, (top, middle, bottom) in zip(
-        scene.sides, texts, strips, parts.reshape(-1, 3), strict=True
+    heights = [band.inches for band in bands]
+    figure, file = Figure(figsize=(INCHES, sum(heights)), layout="constrained"), io.BytesIO()
+    for band, part in zip(
+        bands, figure.subfigures(len(bands), squeeze=False, height_ratios=heights).flat, strict=True
     ):
-        top.text(0.01, 0.5, text, va="center", parse_math=False)
-        grid = middle.subplots(-(-len(side.panels) // ACROSS), ACROSS, squeeze=False)
-        for axes, panel in zip(grid.flat, side.panels, strict=True):
-            middle.colorbar(_heatmap(axes, panel, scene, window), ax=axes, aspect=30, pad=0.02)
-            if panel.paths:
-                _paths(axes, scene.reference, side.path, window, panel.paths)
-        grid[0, 0].set_ylabel(printable(scene.query.id)[:30], parse_math=False)
-        grid[-1, 0].set_xlabel(printable(scene.target.id)[:30], parse_math=False)
-        _strip(bottom.add_axes((0.01, 0, 0.98, 1)), strip, scene.reference is not None)
-    file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=100)
+        band.draw(part)
+    if kind == "svg":  # its text stays text, which the viewer's own fonts draw
+        with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings(action="ignore"):
+            figure.savefig(file, format=kind)
+    else:
+        for text in figure.findobj(Text):
+            _make_legible(text)
+        figure.savefig(file, format=kind, dpi=100)
     return file.getvalue()
+
+
+def _make_legible(text: Text) -> None:
+    """An id may be in any script. A letter that no installed font has is written as its code."""
+    if fonts := {letter: _font_with(letter) for letter in text.get_text() if not letter.isascii()}:
+        text.set_fontfamily([*text.get_fontfamily(), *sorted(set(fonts.values()) - {""})])
+        text.set_text(text.get_text().translate({ord(a): f"[U+{ord(a):04X}]" for a in fonts if not fonts[a]}))
+
+
+@cache
+def _font_with(letter: str) -> str:
+    fonts = sorted(font_manager.fontManager.ttflist, key=lambda font: font.name != "DejaVu Sans")
+    real = (font for font in fonts if "Last Resort" not in font.name)  # which draws boxes
+    return next(
+        (font.name for font in real if font_manager.get_font(font.fname).get_char_index(ord(letter))), ""
+    )
+
+
+def words(*lines: str, colour: str = "black") -> Band:
+    text = "\n".join(textwrap.fill(line, 165) for line in lines)
+    return Band(
+        0.2 * text.count("\n") + 0.35,
+        lambda part: part.text(0.01, 0.5, text, va="center", color=colour, parse_math=False),
+    )
+
+
+def bands(scene: Scene, framing: Framing) -> list[Band]:
+    return [band for side in scene.sides for band in _side(scene, side, framing)] + [
+        words(scene.legend, colour="dimgrey")
+    ]
+
+
+def _side(scene: Scene, side: Side, framing: Framing) -> list[Band]:
+    def panels(part: SubFigure) -> None:
+        for axes, panel in zip(part.subplots(1, len(side.panels)), side.panels, strict=True):
+            part.colorbar(_heatmap(axes, panel, scene, framing.window), ax=axes, aspect=30, pad=0.02)
+            if panel.paths and framing.paths:
+                boxed = bool(panel.digits(framing.window))  # a line would cross the numbers out
+                _paths(axes, scene.reference, side.path, boxed, 1 if boxed else panel.paths)
+            for row, column, main in panel.marks:
+                _outline(axes, (row, row + 1, column, column + 1), "-" if main else ":")
+            if framing.selection:
+                _outline(axes, framing.selection, "-")
+
+    found = [words(*side.caption), Band(INCHES / len(side.panels), panels)]
+    if columns := side.alignment and _in_window(scene.columns(side.alignment), framing.window):
+        found.append(
+            Band(0.5 * _lines(columns), lambda part: _strip(part.add_axes((0.01, 0, 0.98, 1)), columns))
+        )
+        if len(columns) > LINE * MOST_LINES:
+            found.append(words(f"The first {LINE * MOST_LINES} of {len(columns):,} columns are shown."))
+    return found
 
 
 def _heatmap(axes: Axes, panel: Panel, scene: Scene, window: Window) -> AxesImage:
@@ -62,30 +129,31 @@ def _heatmap(axes: Axes, panel: Panel, scene: Scene, window: Window) -> AxesImag
     )
     axes.set(xlim=(left + 0.5, right + 0.5), ylim=(bottom + 0.5, top + 0.5), facecolor="0.9")
     axes.set_title(panel.title, fontsize=10)
-    for axis, record, start, stop in (
-        (axes.yaxis, scene.query, top, bottom),
-        (axes.xaxis, scene.target, left, right),
-    ):
-        if stop - start <= MOST_LETTERS:
-            axis.set_ticks(range(start + 1, stop + 1), list(record.sequence[start:stop]), fontsize=8)
-    if max(tile.shape) <= MOST_NUMBERS:
-        for i, j in np.argwhere(np.isfinite(tile)):
-            dark = np.dot(image.to_rgba(tile[i, j])[:3], (0.3, 0.6, 0.1)) < 0.5
-            style = {"ha": "center", "va": "center", "size": 7, "color": "white" if dark else "black"}
-            axes.text(left + j + 1, top + i + 1, f"{round(float(tile[i, j]), 1) + 0:g}", style)
-    for row, column, main in panel.marks:
-        outline = {"fill": False, "color": MARKED, "linewidth": 2, "linestyle": "-" if main else ":"}
-        axes.add_patch(Rectangle((column + 0.5, row + 0.5), 1, 1, **outline))  # type: ignore[arg-type]
+    down, across = (scene.ticks(axis, window) for axis in range(2))
+    axes.set_yticks(
+        [k for k, *_ in down], [f"{number} {letter}".strip() for _, letter, number in down], fontsize=8
+    )
+    axes.set_xticks(
+        [k for k, *_ in across], [f"{letter}\n{number}".strip() for _, letter, number in across], fontsize=8
+    )
+    for (i, j), text in np.ndenumerate(panel.digits(window) or [[]]):
+        dark = np.dot(image.to_rgba(tile[i, j])[:3], (0.3, 0.6, 0.1)) < 0.5
+        style = {"ha": "center", "va": "center", "size": min(66 / tile.shape[1] + 1, 10)}
+        axes.text(left + j + 1, top + i + 1, text, style, color="white" if dark else "black", in_layout=False)
     return image
 
 
-def _paths(
-    axes: Axes, reference: np.ndarray | None, path: np.ndarray, window: Window, opacity: float
-) -> None:
+def _outline(axes: Axes, box: Window, dashes: str) -> None:
+    top, bottom, left, right = box
+    corner = left + 0.5, top + 0.5
+    axes.add_patch(Rectangle(corner, right - left, bottom - top, fill=False, color=MARKED, lw=2, ls=dashes))
+
+
+def _paths(axes: Axes, reference: np.ndarray | None, path: np.ndarray, boxed: bool, opacity: float) -> None:
     for pairs, colour, width in (reference, to_rgba(AGREES, 0.5 * opacity), 5), (path, (0, 0, 0, opacity), 1):
         if pairs is None:
             continue
-        if max(np.diff(window)[::2]) <= MOST_NUMBERS:  # a line would cross the numbers out
+        if boxed:
             lines = [np.add([(0, 0), (0, 1), (1, 1), (1, 0), (0, 0)], (j + 0.5, i + 0.5)) for i, j in pairs]
         else:
             lines = [np.add([(0, 0), (k, k)], (j + 0.5, i + 0.5)) for i, j, k in diagonals(pairs)]
@@ -103,23 +171,17 @@ def _lines(columns: list[Column]) -> int:
     return min(-(-len(columns) // LINE), MOST_LINES)
 
 
-def _strip(axes: Axes, columns: list[Column], has_reference: bool) -> None:
-    axes.set(xlim=(0, LINE), ylim=(3.4 * _lines(columns) + 2, 0))
+def _strip(axes: Axes, columns: list[Column]) -> None:
+    axes.set(xlim=(0, LINE), ylim=(3.4 * _lines(columns), 0))
     axes.axis("off")
+    axes.set_in_layout(False)
     for k, column in enumerate(columns[: LINE * MOST_LINES]):
         x, y = k % LINE, 3.4 * (k // LINE)
-        axes.add_artist(
-            Rectangle((x, y), 1, 2.4, color=SURE, alpha=0.5 * (column.confidence or 0), linewidth=0)
-        )
+        shade = 0.5 * (column.confidence or 0)
+        axes.add_artist(Rectangle((x, y), 1, 2.4, color=SURE, alpha=shade, linewidth=0))
         axes.text(
             x + 0.5, y + 1.25, "\n".join(column.letters), family="monospace", size=9, ha="center", va="center"
         )
         if column.agrees is not None:
             mark, colour = ("•", AGREES) if column.agrees else ("×", DIFFERS)
             axes.text(x + 0.5, y + 2.85, mark, color=colour, size=9, ha="center", va="center")
-    notes = ["Black: the predicted path." + " Green: the reference." * has_reference]
-    if columns:
-        notes += ["Stronger blue is surer." + " • agrees with the reference, and × does not." * has_reference]
-    if len(columns) > LINE * MOST_LINES:
-        notes += [f"The first {LINE * MOST_LINES} of {len(columns):,} columns are shown."]
-    axes.text(0, 3.4 * _lines(columns) + 1, " ".join(notes), color="dimgrey", size=9, va="center")

@@ -14,7 +14,17 @@ Window = Sequence[int]  # rows from, rows to, columns from, columns to; the ends
 
 # Okabe and Ito's colours, and maps whose order survives colour blindness.
 SURE, AGREES, DIFFERS, MARKED = "#0072b2", "#009e73", "#d55e00", "#e69f00"
+MOST_DIGITS, MOST_LETTERS = 12, 32  # cells along a side, for their values and their letters to be written
 SIGNED, COSTS, SHARES = "RdBu_r", "Purples", "Blues"
+_ROUND = (5, 10, 20, 50, 100, 200, 500, 1000, 5000, 10_000)
+
+
+class Framing(NamedTuple):
+    """How the viewer has left a scene."""
+
+    window: Window
+    selection: Window  # may be empty
+    paths: bool
 
 
 class Mark(NamedTuple):
@@ -44,6 +54,23 @@ class Panel:
                 np.fmax(pooled[: len(more)], more, out=pooled[: len(more)])
             values = pooled.T
         return values, block
+
+    def digits(self, window: Window) -> list[list[str]]:
+        """Each cell's value as it is written on it; none, if the window has too many."""
+        values = self.values[window[0] : window[1], window[2] : window[3]]
+
+        def written(value: float) -> str:
+            if not np.isfinite(value):
+                return ""
+            return (
+                f"{round(value, 2) + 0:g}".replace("0.", ".")
+                if self.high == 1
+                else f"{round(value, 1) + 0:g}"
+            )
+
+        return (
+            [list(map(written, row)) for row in values.tolist()] if max(values.shape) <= MOST_DIGITS else []
+        )
 
 
 def signed(title: str, values: np.ndarray) -> Panel:
@@ -96,6 +123,29 @@ class Scene:
     @property
     def whole(self) -> list[int]:
         return [0, len(self.query.sequence), 0, len(self.target.sequence)]
+
+    @property
+    def legend(self) -> str:
+        known, aligned = self.reference is not None, bool(self.sides[0].alignment)
+        return (
+            f"Rows: {display.printable(self.query.id)}. Columns: {display.printable(self.target.id)}. "
+            + "Black: the predicted path."
+            + " Green: the reference." * known
+            + " In the alignment, stronger blue is surer." * aligned
+            + " • agrees with the reference, and × does not." * (aligned and known)
+        )
+
+    def ticks(self, axis: int, window: Window) -> list[tuple[int, str, str]]:
+        """Positions from 1, each with its letter if those fit, and its number if that does."""
+        start, stop = window[2 * axis : 2 * axis + 2]
+        sequence, size = (self.query, self.target)[axis].sequence, stop - start
+        step = 1 if size <= MOST_DIGITS else next(s for s in _ROUND if 7 * s >= size)
+        lettered = size <= MOST_LETTERS
+        return [
+            (k, sequence[k - 1] * lettered, str(k) * (k % step == 0))
+            for k in range(start + 1, stop + 1)
+            if lettered or k % step == 0
+        ]
 
     def columns(self, alignment: Alignment) -> list[Column]:
         known = None if self.reference is None else set(map(tuple, self.reference.tolist()))

@@ -12,7 +12,8 @@ SCORE: Cell = ("score", -1, -1)
 class Option(NamedTuple):
     source: Cell | None  # None starts an alignment, or for the score is the empty one
     term: str  # which of S, O and E joins it, if any
-    value: float
+    value: float  # the source's, with the term
+    change: float  # the term's
 
 
 def name(cell: Cell | None) -> str:
@@ -48,7 +49,7 @@ class Recursion:
 
     def _fill(self, cell: Cell, moves: list[tuple[Cell | None, str, float]]) -> None:
         options = [
-            Option(source, term, float(change) + (self.values[source] if source else 0))
+            Option(source, term, float(change) + (self.values[source] if source else 0), float(change))
             for source, term, change in moves
             if source is None or source in self.values
         ]
@@ -73,7 +74,30 @@ class Recursion:
         """The cell's line of equation 1, and then the same in numbers."""
         if cell not in self.options:
             return f"{name(cell)}: no path ends here"
-        options, operator = self.options[cell], "softmax" if self.tau else "max"
-        terms = ", ".join(f"{name(o.source)} {'+' if o.term == 'S' else '−'} {o.term}" for o in options)
-        numbers = ", ".join(f"{option.value:.1f}" for option in options)
-        return f"{name(cell)} = {operator}({terms}) = {operator}({numbers}) = {self.values[cell]:.1f}"
+        options, operator = self.options[cell], "maxτ" if self.tau else "max"
+        if cell[0] == "M":
+            terms = f"S + {operator}({', '.join(name(o.source) for o in options)})"
+            before = ", ".join(_short(o.value - o.change) for o in options)
+            numbers = f"{_short(options[0].change)} + {operator}({before})"
+        else:
+            terms = f"{operator}({', '.join(f'{name(o.source)} − {o.term}' for o in options)})"
+            each = (f"{_short(o.value - o.change)} − {_short(-o.change)}" for o in options)
+            numbers = f"{operator}({', '.join(each)})"
+        return f"{name(cell)} = {terms} = {numbers} = {_short(self.values[cell])}"
+
+    def working(self, cell: Cell, reader: Cell) -> str:
+        """How much of the reader's derivative goes to a cell that it read."""
+        k, option = next((k, o) for k, o in enumerate(self.options[reader]) if o.source == cell)
+        weight, theirs = self.weights[reader][k], self.gradients[reader]
+        if self.tau:
+            why = (
+                f"exp(({_short(option.value)} − {_short(self.values[reader])}) / {self.tau:g}) = {weight:.2f}"
+            )
+        else:
+            why = f"{weight:.0f} (its option, {_short(option.value)}, {'won' if weight else 'did not win'})"
+        share = f"times its derivative {theirs:.2f}, gives {weight * theirs:.2f}"
+        return f"From {name(reader)}: weight {why}, {share}"
+
+
+def _short(value: float) -> str:
+    return f"{round(float(value), 1) + 0:g}"

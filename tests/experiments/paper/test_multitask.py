@@ -6,7 +6,8 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 from dedal import Aligner, DedalError
-from dedal.experiments.paper import multitask, profiles
+from dedal.experiments.paper import findings, ladder, multitask, profiles, sampling
+from dedal.experiments.paper.variants import Variant
 from dedal.model import checkpoint
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.training import language, runs
@@ -15,7 +16,7 @@ SMOKE = profiles.named("smoke")
 
 
 def test_the_paper_profile_has_the_papers_numbers():
-    paper, variant = profiles.named("paper"), multitask.Variant()
+    paper, variant = profiles.named("paper"), Variant()
     assert (paper.encoder.layers, paper.encoder.heads, paper.encoder.width) == (6, 12, 768)
     for schedule, steps in (paper.pretraining, 1e6), (paper.multitask, 2e6):
         assert (schedule.steps, schedule.batch_size) == (steps, 128)
@@ -46,7 +47,7 @@ def test_crops_start_anywhere():
 
 def parameters(data, tmp_path, **changes):
     objective = multitask.Experiment(
-        data, SMOKE, multitask.Variant(**{"start": "random"} | changes)
+        data, replace(SMOKE, variant=Variant(**{"start": "random"} | changes))
     ).objective
     checkpoint.Model(objective.model, objective.initialize(jax.random.key(0))).save(tmp_path)
     return Aligner(tmp_path).parameters("MKMWY", "KMKH")
@@ -62,7 +63,7 @@ def test_the_ablations_change_what_they_name(data, tmp_path):
 
 def test_a_frozen_encoder_stays_and_other_data_cannot_test_it(data, tmp_path):
     brief = replace(SMOKE, multitask=replace(SMOKE.multitask, steps=2), validation_pairs=4)
-    experiment = multitask.Experiment(data, brief, multitask.Variant("random", frozen=True))
+    experiment = multitask.Experiment(data, replace(brief, variant=Variant("random", frozen=True)))
     folder, start = experiment.train(tmp_path, 0), experiment.objective.initialize(jax.random.key(0))
     trained = checkpoint.load(folder).params
     same = {part: jax.tree.all(jax.tree.map(np.array_equal, start[part], trained[part])) for part in start}
@@ -70,13 +71,13 @@ def test_a_frozen_encoder_stays_and_other_data_cannot_test_it(data, tmp_path):
     with pytest.raises(DedalError, match="was not trained on other"):
         runs.check_made_from(folder, {"run": "other"})
     with pytest.raises(DedalError, match="nothing from 04_pretraining"):
-        multitask.Experiment(data, brief, multitask.Variant())
+        multitask.Experiment(data, replace(brief, variant=Variant()))
 
 
 def test_the_gradient_does_not_depend_on_the_micro_batch(data):
     def gradient(micro_batch):
         profile = replace(SMOKE, multitask=replace(SMOKE.multitask, batch_size=4, micro_batch=micro_batch))
-        experiment = multitask.Experiment(data, profile, multitask.Variant("random", loss="crf"))
+        experiment = multitask.Experiment(data, replace(profile, variant=Variant("random", loss="crf")))
         objective, key = experiment.objective, jax.random.key(0)
         params = objective.initialize(key)
         parts = experiment.batches(0)(3)
@@ -90,8 +91,47 @@ def test_the_gradient_does_not_depend_on_the_micro_batch(data):
 def test_a_label_names_all_that_differs(data):
     def label(variant, seed=0, **changes):
         profile = replace(SMOKE, multitask=replace(SMOKE.multitask, **changes))
-        return multitask.Experiment(data, profile, variant).label(seed)
+        return multitask.Experiment(data, replace(profile, variant=variant)).label(seed)
 
-    assert label(multitask.Variant("random"), micro_batch=2) == "DEDAL, start random"
-    frozen = multitask.Variant("random", frozen=True)
+    assert label(Variant("random"), micro_batch=2) == "DEDAL, start random"
+    frozen = Variant("random", frozen=True)
     assert label(frozen, 3, learning_rate=0.5) == "DEDAL, start random, frozen, learning_rate 0.5, seed 3"
+
+
+def test_the_laptop_names_its_two_models_and_sends_base_to_fine_tuning(data):
+    laptop = profiles.named("laptop")
+    assert multitask.Experiment(data, laptop).label(0) == "DEDAL on ESM-2"
+    scratch = replace(laptop.starting("random"), variant=Variant("random"))
+    assert multitask.Experiment(data, scratch).label(0) == "DEDAL from scratch, start random"
+    assert not laptop.variant.ablations()["Tuned encoder"].frozen
+    with pytest.raises(DedalError, match="13_fine_tuning"):
+        Variant("base")
+
+
+def test_each_rung_changes_one_thing_and_the_top_is_the_laptops_model():
+    laptop = profiles.named("laptop")
+    _, *rungs = ladder.rungs(laptop).values()
+    assert rungs[-1] == laptop
+    assert [
+        (r.variant.loss == "crf", r.variant.trunk, r.multitask.muon, not r.variant.best_path) for r in rungs
+    ] == [tuple(k < done for k in range(4)) for done in range(5)]
+
+
+def test_a_fixed_pool_lists_all_that_is_drawn(data):
+    sampler, rng = sampling.PairSampler(data, "train", 3), np.random.default_rng(0)
+    for extended in True, False:
+        drawn = [sampler.draw(rng, extended) for _ in range(200)]
+        assert {s for e in drawn for s in (e.x, e.y)} <= set(sampler.sequences(extended))
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdicts"),
+    [
+        (0.03, 0.05, ["does not hold", "does not hold", "holds"]),
+        (-0.01, 0.01, ["undecided", "holds", "undecided"]),
+        (-0.05, -0.01, ["holds", "undecided", "does not hold"]),
+        (np.nan, np.nan, ["undecided"] * 3),
+    ],
+)
+def test_a_verdict_needs_the_whole_interval(low, high, verdicts):
+    assert [findings.verdict(low, high, sign) for sign in (-1, 0, 1)] == verdicts

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dedal import DedalError
 from dedal.experiments.paper import pretraining, profiles
 from dedal.experiments.tape import benchmark, tasks
 from dedal.experiments.tape.model import Predictor
@@ -57,3 +58,12 @@ def test_the_rate_is_chosen_on_validation_and_the_head_learns(tmp_path):
     scores = [row["score"] for row in trainer.read_history(next(tmp_path.glob("*/0.003")))]
     assert (result["rate"], result["validation"]) == (3e-3, max(scores))
     assert result["test"] > bench.constant_guess(start) + 0.2
+
+
+def test_residues_outside_valid_mask_have_no_label_and_records_come_as_a_stream(tmp_path):
+    record = {"primary": "MKT", "ss3": [0, 1, 2], "valid_mask": [True, False, True]}
+    (tmp_path / "a.json").write_text(f"[{json.dumps(record)}, " + " " * 200_000 + "cut short")
+    stream = tasks.read(tasks.TASKS["secondary structure"], tmp_path / "a.json", "")
+    assert next(stream).label.tolist() == [0, -1, 2]
+    with pytest.raises(DedalError, match="cannot be read as TAPE data"):
+        next(stream)

@@ -66,4 +66,4 @@ def _own_proteins(source: str) -> str | None:
 def _find(source: str | None, role: str) -> Path | None:
     if source and source in manifests.names():
         return manifests.locate(source, role)
-    return manifests.ROOT / Path(source).expanduser() if source else None
+    return manifests.given(source) if source else None
