@@ -55,7 +55,7 @@ def test_every_form_gives_the_same_alignment(tmp_path, form):
     [
         (">a\nMKTW\n>b\nMKW\n", "rows 'a' and 'b' differ in length"),
         (">a\nMK1W\n>b\nMKTW\n", "row 'a': '1' is not an amino acid"),
-        ("CLUSTAL W (1.8) multiple sequence alignment\n", "line 1: .* give Stockholm"),
+        ("PileUp of three\n", "line 1: .* give Stockholm"),
         ("\n", "it is empty"),
     ],
 )

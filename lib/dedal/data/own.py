@@ -48,7 +48,9 @@ def divide(families: list[Family], source: str, residues: int = RESIDUES, seed: 
     Sequences are taken from the families in turn, until there are about so many `residues`.
     """
     rng, training, test, counts = np.random.default_rng(seed), list[Example](), list[Reference](), []
-    donors = {f.sequence(next(iter(f.rows))): "bundled" for f in pfam.families("sample")}
+    bundled = dict.fromkeys((f.sequence(next(iter(f.rows))) for f in pfam.families("sample")), "bundled")
+    given = {ungapped(row) for family in families for row in family.rows.values()}
+    donors = {sequence: group for sequence, group in bundled.items() if sequence not in given}
     small = 0
     for family, members in zip(families, _taken(families, residues, rng), strict=True):
         held = max(round(HELD_OUT * len(members)), 2) if len(members) >= 4 else 0
