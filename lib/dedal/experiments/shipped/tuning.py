@@ -30,9 +30,9 @@ BUCKETS = (128, 256, MAX_LENGTH)
 
 @dataclass(frozen=True)
 class Settings:
-    steps: int = 300
+    steps: int = 250
     learning_rate: float = 1e-3
-    share: float = 0.5  # how far the weights go towards the trained ones; going all the way forgets more
+    share: float = 0.3  # how far the weights go towards the trained ones; going all the way forgets more
     seed: int = 0
 
     def __post_init__(self) -> None:
