@@ -204,6 +204,8 @@ def workbook(context: Context, profile: str = "smoke", output: str = "outputs", 
         for number in sorted(set(numbers), key=ORDER.index):
             started[number] = pool.submit(one, _notebook(number))
         for finished in as_completed(started.values()):
+            if finished.exception():
+                print("A notebook has failed. Those under way will finish first.", file=sys.stderr)
             finished.result()
     finally:
         pool.shutdown(cancel_futures=True)

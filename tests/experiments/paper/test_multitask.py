@@ -6,7 +6,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 from dedal import Aligner, DedalError
-from dedal.experiments.paper import findings, ladder, multitask, profiles, sampling
+from dedal.experiments.paper import cost, findings, ladder, multitask, profiles, sampling
 from dedal.experiments.paper.variants import Variant
 from dedal.model import checkpoint
 from dedal.model.vocabulary import VOCABULARIES
@@ -135,3 +135,13 @@ def test_a_fixed_pool_lists_all_that_is_drawn(data):
 )
 def test_a_verdict_needs_the_whole_interval(low, high, verdicts):
     assert [findings.verdict(low, high, sign) for sign in (-1, 0, 1)] == verdicts
+
+
+def test_cached_states_cost_the_encoder_nothing(data):
+    experiment = multitask.Experiment(data, replace(SMOKE, variant=Variant("random")))
+    (share, batch), *_ = experiment.batches(0)(0)
+    cached = batch.x._replace(inputs=np.zeros((8, 127, 3, 32)))
+    parts = [(share, batch)], [(share, batch._replace(x=cached, y=cached))]
+    assert (
+        cost.operations(experiment.objective, parts[0]) > cost.operations(experiment.objective, parts[1]) == 0
+    )

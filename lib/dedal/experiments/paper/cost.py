@@ -22,6 +22,7 @@ def operations(objective: Objective, parts: Sequence[trainer.Part[Batch | Masked
         tokens.shape
         for _, batch in parts
         for tokens in ([batch.tokens] if isinstance(batch, Masked) else [batch.x.inputs, batch.y.inputs])
+        if tokens.ndim == 2  # and not a frozen encoder's cached states
     ]
     forward = sum(count * encoder.operations(n) for count, n in shapes)
     return forward * (1 if not objective.how.dropout else 4 if objective.how.remat else 3)
@@ -38,8 +39,9 @@ def estimate(
         "steps taken": last["step"],
         f"seconds a step, on {jax.device_count()} x {jax.devices()[0].device_kind}": last["seconds a step"],
         "share of a step spent on input": last["input share"],
-        "TFLOP a step, counted": each / 1e12,
         f"hours for {steps:,} steps here, estimated": hours_here,
-        f"hours for {steps:,} steps at {SUSTAINED_FLOPS / 1e12:g} TFLOP/s, estimated": hours_there,
     }
+    if each:
+        rows["TFLOP a step, counted"] = each / 1e12
+        rows[f"hours for {steps:,} steps at {SUSTAINED_FLOPS / 1e12:g} TFLOP/s, estimated"] = hours_there
     return pd.DataFrame(rows.items(), columns=["cost", "value"])
