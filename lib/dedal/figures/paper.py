@@ -35,9 +35,7 @@ def by_identity(summary: pd.DataFrame, measure: str) -> Figure:
     """Figures 2, 4, S4, S5 and S7 to S9: a panel for each setting and split."""
     summary = summary[summary.measure == measure]
     methods = list(summary.method.unique())
-    figure, grid = plt.subplots(
-        2, 2, figsize=(11.5 + 0.2 * len(methods), 7), sharey=True, layout="constrained"
-    )
+    figure, grid = plt.subplots(2, 2, figsize=(12.5, 7.4), sharey=True, layout="constrained")
     for axes, ((setting, split), panel) in zip(
         grid.flat, summary.groupby(["setting", "split"], sort=False), strict=True
     ):
@@ -50,9 +48,10 @@ def by_identity(summary: pd.DataFrame, measure: str) -> Figure:
         axes.set_xticks(range(len(names)), names, fontsize=9)
         axes.axvline(list(bars.identity).index(ALL) - 0.5, color="grey", linewidth=0.5)
         axes.set(title=f"{setting.capitalize()}, {split}", ylim=(0, 1))
-    figure.supxlabel("Identity (homologous pairs)")
+    for axes in grid[-1]:
+        axes.set_xlabel("Identity (homologous pairs)")
     figure.supylabel(measure if measure.startswith("AU") else f"Pooled {measure}")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     return finished(figure)
 
 
@@ -143,5 +142,6 @@ def intervals(summary: pd.DataFrame, panels: Mapping[str, Mapping[str, str]], ba
             )
         axes.set_yticks(places, table.method, parse_math=False)
         axes.set(xlabel=title, ylim=(rows - 0.5, -0.8), xmargin=0.15)
+        axes.locator_params(axis="x", nbins=5)
         axes.grid(axis="y", color="0.92")
     return finished(figure)
