@@ -23,7 +23,8 @@ _TEMPLATE = """{% extends "lab/index.html.j2" %}
 
 def formula(latex: str, display: str) -> str:
     """As MathML, which browsers draw themselves."""
-    return convert(latex.replace("{aligned}", "{align*}"), display=display)
+    mathml = convert(latex.replace("{aligned}", "{align*}"), display=display)
+    return mathml.replace('columnalign="left"', 'style="text-align:left"')  # Chromium ignores the first
 
 
 class _Renderer(IPythonRenderer):

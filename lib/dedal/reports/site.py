@@ -1,6 +1,7 @@
 """The manual and the executed notebooks as a static site; and the Sphinx extension for its formulas."""
 
 import re
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +23,6 @@ SETTINGS = {
     "myst_enable_extensions": ["dollarmath"],
     "myst_heading_anchors": 4,
     "nb_execution_mode": "off",
-    "nb_output_folder": "figures",
 }
 
 
@@ -35,8 +35,10 @@ def build(root: Path, site: Path) -> Path:
             (root / name).copy(source / name)
         (source / "index.md").write_text(_first_page(source), "utf-8")
         (source / "README.md").unlink()
-        app = Sphinx(source, None, site, Path(scratch) / "trees", "html", SETTINGS, status=None)
+        built = Path(scratch) / "html"  # myst-nb leaves its own files beside this
+        app = Sphinx(source, None, built, Path(scratch) / "trees", "html", SETTINGS, status=None)
         app.build()
+        shutil.copytree(built, site, dirs_exist_ok=True)
         if app._warncount:
             raise DedalError(f"{site}: it was built, but with the warnings above")
     return site / "index.html"

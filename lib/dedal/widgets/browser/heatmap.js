@@ -81,7 +81,7 @@ export class Heatmap {
     pen.clearRect(0, 0, 2 * SIZE, 2 * SIZE);
     pen.imageSmoothingEnabled = false;
     pen.drawImage(this.bitmap, 2 * x(left), 2 * y(top), 2 * (x(right) - x(left)), 2 * (y(bottom) - y(top)));
-    this.paintNumbers(pen);
+    if (this.tile.digits.length) this.paintNumbers(pen);
   }
 
   draw() {
