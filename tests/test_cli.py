@@ -1,6 +1,7 @@
 import gzip
 import http.server
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -19,7 +20,8 @@ def dedal(*arguments, stdin=b"", **environment):
     done = subprocess.run(
         [DEDAL, "align", *map(str, arguments)], input=stdin, capture_output=True, env=os.environ | environment
     )
-    return done.returncode, done.stdout.decode(), done.stderr.decode()
+    said = re.sub(r"\r.*\n", "", done.stderr.decode())  # a busy machine shows a progress bar
+    return done.returncode, done.stdout.decode(), said
 
 
 def assert_fails(result, *fragments):

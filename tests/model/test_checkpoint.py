@@ -26,8 +26,8 @@ def test_a_saved_model_is_the_same_model(model, tmp_path):
     [
         (lambda data: data[:-100], "not a dedal checkpoint"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "damaged"),
-        (lambda data: data.replace(b'format\\": 4', b'format\\": 9'), "needs a newer"),
-        (lambda data: data.replace(b'format\\": 4', b'format\\": 2'), "no longer read"),
+        (lambda data: data.replace(b'format\\": 5', b'format\\": 9'), "needs a newer"),
+        (lambda data: data.replace(b'format\\": 5', b'format\\": 2'), "no longer read"),
     ],
 )
 def test_a_damaged_or_future_file_is_refused(model, tmp_path, damage, message):

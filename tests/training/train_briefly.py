@@ -10,6 +10,7 @@ import jax
 
 from dedal.data.prepared import Prepared
 from dedal.experiments.paper import multitask, profiles
+from dedal.experiments.paper.variants import Variant
 from dedal.runtime import hosts
 from dedal.training.trainer import Schedule
 
@@ -27,5 +28,5 @@ if kill:
 smoke = profiles.named("smoke")
 schedule = Schedule(4, 8, 1e-3, 1, checkpoint_every=2, micro_batch=4)
 profile = replace(smoke, encoder=replace(smoke.encoder, dropout=0.1), multitask=schedule, validation_pairs=2)
-multitask.Experiment(Prepared(Path(data)), profile, multitask.Variant("random")).train(Path(root), 0)
+multitask.Experiment(Prepared(Path(data)), replace(profile, variant=Variant("random"))).train(Path(root), 0)
 print(jax.device_count())

@@ -39,6 +39,7 @@ def test_the_sweep_prefers_a_sound_setting_and_it_is_tested_by_bin(data, tmp_pat
     label, scorer, method = sweep.winner(data)
     assert scorer.id == "PFASUM60/14/1" and label.endswith("the best of 4")
     table = scoring.on_test_splits(data, method, 40).pivot_table("pairs", ["setting", "split"], "identity")
+    assert (table.pop("remote") == table["< 0.25"]).all()
     assert (table.pop("all") == 40).all() and (table.sum(axis=1) == 40).all()
 
 
