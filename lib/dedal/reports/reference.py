@@ -5,6 +5,7 @@ from pathlib import Path
 
 import nbformat
 
+from dedal.data.manifests import ROOT
 from dedal.errors import DedalError
 from dedal.reports.pages import still
 from dedal.reports.results import places
@@ -28,7 +29,8 @@ def keep(run: Path, reference: Path) -> list[Path]:
             for output in cell.get("outputs", ()):
                 if len(output.get("data", {}).get("text/html", "")) > LONGEST_HTML:
                     output.data = {"text/markdown": LEFT_OUT}
-        write_text(reference / "notebooks" / path.name, nbformat.writes(nbformat.from_dict(notebook)) + "\n")
+        text = nbformat.writes(nbformat.from_dict(notebook)).replace(f"{ROOT}/", "")
+        write_text(reference / "notebooks" / path.name, text + "\n")
         for place in places(path):
             (reference / path.stem).mkdir(exist_ok=True)
             for file in (*place.glob("*.tsv"), *place.glob("*.json")):
