@@ -90,9 +90,9 @@ class Recursion:
         k, option = next((k, o) for k, o in enumerate(self.options[reader]) if o.source == cell)
         weight, theirs = self.weights[reader][k], self.gradients[reader]
         if self.tau:
-            why = (
-                f"exp(({_short(option.value)} − {_short(self.values[reader])}) / {self.tau:g}) = {weight:.2f}"
-            )
+            own = _short(self.values[reader])
+            own = f"({own})" if own.startswith("-") else own
+            why = f"exp(({_short(option.value)} − {own}) / {self.tau:g}) = {weight:.2f}"
         else:
             why = f"{weight:.0f} (its option, {_short(option.value)}, {'won' if weight else 'did not win'})"
         share = f"times its derivative {theirs:.2f}, gives {weight * theirs:.2f}"
