@@ -18,9 +18,11 @@ _DRAWING = Lock()
 # A widget dies with its kernel. So a hint and a picture follow it, which show only when it does not.
 HINT = """<p class="dedal-still"><i>This is a picture of the widget. Run the cell to use it.</i></p>
 <style>
-.jp-OutputArea-child:has(+ * .dedal-still):not(:has(.dedal-view)),
-.jp-OutputArea-child:has(.dedal-view) + :has(.dedal-still),
-.jp-OutputArea-child:has(.dedal-view) + :has(.dedal-still) + * { display: none; }
+.jp-OutputArea-child:has(+ .jp-OutputArea-child .dedal-still):not(:has(.dedal-view)),
+.jp-OutputArea-child:has(.dedal-view) + .jp-OutputArea-child:has(.dedal-still),
+.jp-OutputArea-child:has(.dedal-view) + .jp-OutputArea-child:has(.dedal-still) + .jp-OutputArea-child {
+  display: none;
+}
 </style>"""
 
 

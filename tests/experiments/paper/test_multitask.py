@@ -128,7 +128,8 @@ def test_a_fixed_pool_lists_all_that_is_drawn(data):
     ("low", "high", "verdicts"),
     [
         (0.03, 0.05, ["does not hold", "does not hold", "holds"]),
-        (-0.01, 0.01, ["undecided", "holds", "undecided"]),
+        (-0.01, 0.01, ["does not hold", "holds", "does not hold"]),
+        (-0.01, 0.03, ["undecided"] * 3),
         (-0.05, -0.01, ["holds", "undecided", "does not hold"]),
         (np.nan, np.nan, ["undecided"] * 3),
     ],

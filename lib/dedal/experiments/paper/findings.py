@@ -46,8 +46,8 @@ CLAIMS = (
     Claim(variants.RAW, "81% above the matrix, down from 219%", -1, EXTENDED_IN, REMOTE),
     Claim(variants.FROZEN, "a loss of up to 33%", -1, EXTENDED_IN, REMOTE),
     Claim(variants.TUNED, "freezing loses up to 33%", 1, EXTENDED_IN, REMOTE),
-    Claim(variants.NO_ENCODER, "no better than a fixed matrix", -1, EXTENDED_OUT, ALL),
-    Claim(variants.NO_ENCODER, "no better than a fixed matrix", -1, EXTENDED_OUT, REMOTE, "AUPRC"),
+    Claim(variants.NO_ENCODER, "all of DEDAL's lead is lost", -1, EXTENDED_OUT, ALL),
+    Claim(variants.NO_ENCODER, "all of DEDAL's lead is lost", -1, EXTENDED_OUT, REMOTE, "AUPRC"),
 )
 
 
@@ -56,7 +56,7 @@ def verdict(low: float, high: float, sign: int) -> str:
     if not sign:
         return HOLDS if max(-low, high) < SMALL else FAILS if max(low, -high) > SMALL else UNDECIDED
     low, high = (low, high) if sign > 0 else (-high, -low)
-    return HOLDS if low > 0 else FAILS if high < 0 else UNDECIDED
+    return HOLDS if low > 0 else FAILS if high < 0 or max(-low, high) < SMALL else UNDECIDED
 
 
 def leads(summary: pd.DataFrame, measure: str, model: str, matrix: str) -> pd.DataFrame:
