@@ -2,9 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
+
+from dedal.data.families import Family
 
 MAX_LENGTH = 448
 NO_PAIRS = np.zeros((0, 2), np.int64)
@@ -58,3 +61,15 @@ def unrelated(examples: list[Example], each: int = 3) -> list[Example]:
                 Example("unrelated", a.group, a.x, b.y, NO_PAIRS, False) for b in others if b.group != a.group
             ]
     return [example.shorter_first() for example in found]
+
+
+def family_pairs(
+    kind: str, family: Family, flanks: dict[str, tuple[str, str]], own_flanks: set[str]
+) -> list[Example]:
+    """Each two of the members in `flanks`. Those in `own_flanks` have their own protein's."""
+    examples = []
+    for a, b in combinations(flanks, 2):
+        if len(pairs := family.pairs(a, b)):
+            bare = Example(kind, family.clan, family.sequence(a), family.sequence(b), pairs, True)
+            examples.append(replace(bare.flanked(flanks[a], flanks[b]), open_ends={a, b} <= own_flanks))
+    return examples

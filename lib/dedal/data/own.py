@@ -12,7 +12,7 @@ import pandas as pd
 from dedal.bio.pairing import ungapped
 from dedal.bio.sequences import clean
 from dedal.data import pfam, synthetic
-from dedal.data.examples import MAX_LENGTH, Example
+from dedal.data.examples import MAX_LENGTH, Example, family_pairs
 from dedal.data.families import Family, Reference, read_families
 from dedal.errors import DedalError
 
@@ -105,7 +105,5 @@ def _examples(family: Family, donors: dict[str, str], rng: np.random.Generator) 
         else ("", "")
         for member in family.rows
     }
-    for a, b in combinations(family.rows, 2):
-        if len(pairs := family.pairs(a, b)):
-            bare = Example("own", family.name, family.sequence(a), family.sequence(b), pairs, True)
-            yield bare.flanked(flanks[a], flanks[b]).shorter_first()
+    examples = family_pairs("own", replace(family, clan=family.name), flanks, set())
+    return map(Example.shorter_first, examples)

@@ -55,6 +55,19 @@ class HeadConfig:
         return replace(self, separate_homology=False, hit_gap_rank=0)
 
 
+# What the shipped models' head and the laptop profile's have in common.
+CONVOLUTIONAL_HEAD = HeadConfig(
+    blocks=2,
+    positions=True,
+    substitution_rank=64,
+    gap_rank=15,
+    biases=(-0.5, 4.0, 0.0),
+    gain=0.3,
+    residue_term=True,
+    homology_tau=1.0,
+)
+
+
 @dataclass(frozen=True)
 class Decoding:
     """Expected-accuracy decoding; see `dedal.dp.decode`. Costs are shares of the highest posterior."""

@@ -42,9 +42,8 @@ class HitAligner:
         return Hits(query, [alignment for alignment, _ in found], [working for _, working in found])
 
     def _again(self, query: Record, candidate: Candidate, row: int) -> Decoded:
-        return next(islice(self._explain(query, self.scorer.prepare(query.sequence), candidate), row, None))[
-            1
-        ]
+        rows = self._explain(query, self.scorer.prepare(query.sequence), candidate)
+        return next(islice(rows, row, None))[1]
 
     def _explain(
         self, query: Record, x: Embedded, candidate: Candidate

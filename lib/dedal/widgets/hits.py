@@ -54,11 +54,8 @@ class HitTable(PairView):
         return self.table.bands() + super()._bands()
 
     def _open_hit(self) -> None:
-        hit, working, self._pair = (
-            self.table.alignments[self.table.value],
-            self._workings[self.table.value],
-            None,
-        )
+        self._pair = None
+        hit, working = self.table.alignments[self.table.value], self._workings[self.table.value]
         afresh = self.afresh.value = self.afresh.value or not working
         self._sides.layout.display = self.compare.layout.display = None if afresh else "none"
         pair = Pair(hit.query, hit.target).checked()

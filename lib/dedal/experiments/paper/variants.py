@@ -5,7 +5,15 @@ from typing import Literal
 
 from dedal.errors import DedalError
 from dedal.model.checkpoint import shipped_names
-from dedal.model.config import ESM2_8M, ESM2_35M, Decoding, EncoderConfig, HeadConfig, ModelConfig
+from dedal.model.config import (
+    CONVOLUTIONAL_HEAD,
+    ESM2_8M,
+    ESM2_35M,
+    Decoding,
+    EncoderConfig,
+    HeadConfig,
+    ModelConfig,
+)
 
 ESM2 = {"esm2_8M": ESM2_8M, "esm2_35M": ESM2_35M}
 UNCHANGED = "Unchanged"
@@ -42,19 +50,7 @@ class Variant:
     def model(self, encoder: EncoderConfig) -> ModelConfig:
         head = HeadConfig(taps=(encoder.layers,), substitution_rank=encoder.width, gap_rank=encoder.width)
         if self.trunk:
-            head = HeadConfig(
-                taps=taps(encoder),
-                width=192,
-                blocks=2,
-                positions=True,
-                dropout=0.1,
-                substitution_rank=64,
-                gap_rank=15,
-                biases=(-0.5, 4.0, 0.0),
-                gain=0.3,
-                residue_term=True,
-                homology_tau=1.0,
-            )
+            head = replace(CONVOLUTIONAL_HEAD, taps=taps(encoder), width=192, dropout=0.1)
         head = replace(head, linear_gaps=self.gaps == "linear")
         head = replace(head, gap_rank=0) if self.gaps == "scalar" else head
         return ModelConfig(encoder, head, Decoding(best_path=self.best_path))

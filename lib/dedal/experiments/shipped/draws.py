@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from dedal.data import pfam, splits, synthetic
-from dedal.data.examples import MAX_LENGTH, NO_PAIRS, Example, balanced
+from dedal.data.examples import MAX_LENGTH, NO_PAIRS, Example, balanced, family_pairs
 from dedal.data.families import Family
 from dedal.data.implied import implied
 
@@ -45,7 +45,7 @@ def draw(split: splits.Split, draws: Draws, seed: int) -> list[Example]:
         examples += _scop(split, count(draws.flanked_domains), generator(0))
         for family in splits.homstrad_families()[split]:
             members = _choose(family, draws.homstrad_members, generator(1))
-            examples += _family_pairs("homstrad", family, dict.fromkeys(members, ("", "")), set())
+            examples += family_pairs("homstrad", family, dict.fromkeys(members, ("", "")), set())
     examples += _pfam(split, draws, generator(2))
     examples = [example for example in examples if max(len(example.x), len(example.y)) <= MAX_LENGTH]
 
@@ -122,21 +122,10 @@ def _pfam(split: splits.Split, draws: Draws, rng: np.random.Generator) -> list[E
             flanks[member] = before[rng.integers(len(before) + 1) :], after[: rng.integers(len(after) + 1)]
         for member in members[2::3]:
             flanks[member] = synthetic.foreign_flanks(family.sequence(member), family.clan, donors, rng)
-        examples += _family_pairs("pfam", family, flanks, set(members[1::3]))
+        examples += family_pairs("pfam", family, flanks, set(members[1::3]))
     return examples
 
 
 def _choose(family: Family, count: int, rng: np.random.Generator) -> list[str]:
     members = list(family.rows)
     return [members[k] for k in rng.permutation(len(members))[:count]]
-
-
-def _family_pairs(
-    kind: str, family: Family, flanks: dict[str, tuple[str, str]], own_flanks: set[str]
-) -> list[Example]:
-    examples = []
-    for a, b in combinations(flanks, 2):
-        if len(pairs := family.pairs(a, b)):
-            bare = Example(kind, family.clan, family.sequence(a), family.sequence(b), pairs, True)
-            examples.append(replace(bare.flanked(flanks[a], flanks[b]), open_ends={a, b} <= own_flanks))
-    return examples

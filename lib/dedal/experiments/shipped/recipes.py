@@ -16,7 +16,14 @@ from dedal.experiments.shipped.mixture import Mixture
 from dedal.experiments.shipped.validation import States, Validator
 from dedal.model import checkpoint, esm
 from dedal.model.checkpoint import Model
-from dedal.model.config import ESM2_8M, ESM2_35M, ESM2_150M, EncoderConfig, HeadConfig, ModelConfig
+from dedal.model.config import (
+    CONVOLUTIONAL_HEAD,
+    ESM2_8M,
+    ESM2_35M,
+    ESM2_150M,
+    EncoderConfig,
+    ModelConfig,
+)
 from dedal.model.embedding import Embedder
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.model.weights import Weights
@@ -70,20 +77,13 @@ class Recipe:
         )
 
 
-_HEAD = HeadConfig(
+_HEAD = replace(
+    CONVOLUTIONAL_HEAD,
     taps=(6, 9, 12),
     width=256,
-    blocks=2,
     standardized=True,
-    positions=True,
     dropout=0.15,
-    substitution_rank=64,
-    gap_rank=15,
-    biases=(-0.5, 4.0, 0.0),
-    gain=0.3,
-    residue_term=True,
     separate_homology=True,
-    homology_tau=1.0,
     hit_gap_rank=7,
 )
 
