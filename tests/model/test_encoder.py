@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from dedal import DedalError
 from dedal.dp.cpu import compiling
-from dedal.model import bfloat16, checkpoint, embedding, esm
+from dedal.model import checkpoint, embedding, esm, sixteen_bit
 from dedal.model.config import ESM2_8M, ESM2_35M, EncoderConfig
 from dedal.model.encoder import Pass, encode
 from dedal.model.vocabulary import VOCABULARIES
@@ -36,9 +36,9 @@ def test_esm2_from_a_local_folder_matches_transformers(tmp_path):
 
 
 @pytest.mark.parametrize(("config", "taps"), [(ESM2_8M, (3, 6)), (ESM2_35M, (2,))])
-def test_the_bfloat16_kernels_match_the_encoder(config, taps, proteins):
+def test_the_16_bit_kernels_match_the_encoder(config, taps, proteins):
     params, text = esm.load(config), "".join(proteins)
-    kernels = bfloat16.Encoder(config, params, taps)
+    kernels = sixteen_bit.Encoder(config, params, taps)
     # On each side of a vector, a block and a chunk; the long one first, to leave its traces in the workspace.
     for length in 158, 1, 14, 15, 30, 31, 126, 127:
         tokens = VOCABULARIES["esm"].encode([text[-length:]], 158)
@@ -47,18 +47,18 @@ def test_the_bfloat16_kernels_match_the_encoder(config, taps, proteins):
         assert np.sqrt((errors**2).mean(axis=-1)).max() < 0.05
 
 
-@pytest.mark.skipif(not compiling.has_feature("avx512bf16"), reason="this processor has no bfloat16")
+@pytest.mark.skipif(not compiling.has_feature("avx2"), reason="this processor has only float32")
 def test_float32_can_be_asked_for(monkeypatch):
     monkeypatch.delenv("DEDAL_PRECISION", raising=False)
-    assert bfloat16.pays()
+    assert sixteen_bit.arithmetic()
     monkeypatch.setenv("DEDAL_PRECISION", "float32")
-    assert not bfloat16.pays()
+    assert not sixteen_bit.arithmetic()
 
 
 def test_an_unknown_precision_is_refused(monkeypatch):
     monkeypatch.setenv("DEDAL_PRECISION", "half")
     with pytest.raises(DedalError, match="DEDAL_PRECISION must be"):
-        bfloat16.pays()
+        sixteen_bit.arithmetic()
 
 
 def test_the_default_is_the_papers_transformer():

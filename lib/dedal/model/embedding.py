@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from dedal.model import bfloat16, esm
+from dedal.model import esm, sixteen_bit
 from dedal.model.checkpoint import Model
 from dedal.model.config import EncoderConfig
 from dedal.model.encoder import Pass, Tokens, encode
@@ -66,9 +66,9 @@ class Embedder:
         self, config: EncoderConfig, params: Modules, taps: tuple[int, ...], device: jax.Device | None = None
     ):
         self.config, self.taps = config, taps
-        quick = config.pretrained and bfloat16.pays()
-        self._kernels = bfloat16.Encoder(config, params, taps) if quick else None
-        self.arithmetic = "bfloat16" if quick else jax.default_backend()  # each rounds in its own way
+        quick = config.pretrained and sixteen_bit.arithmetic()
+        self._kernels = sixteen_bit.Encoder(config, params, taps) if quick else None
+        self.arithmetic = quick or jax.default_backend()  # each rounds in its own way
         self._params = None if self._kernels else jax.device_put(params, device)
 
     @classmethod

@@ -1,7 +1,8 @@
-"""One layer of ESM-2 for CPUs that multiply in bfloat16: the twin of `dedal.model.encoder`'s.
+"""One layer of ESM-2 for CPUs that multiply in 16 bits: the twin of `dedal.model.encoder`'s.
 
 Tokens lie along the vector lanes, in blocks of 32: an array is [blocks, features, 32]. So normalization and
-softmax never cross lanes. What goes into a product holds two features in each 32 bits, as `simd.pair` does.
+softmax never cross lanes. What goes into a product holds two features in each 32 bits, as `halves.pair` does.
+Without an instruction for bfloat16, the large products are of integers.
 """
 
 import math
@@ -9,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedal.dp.cpu import simd
+from dedal.dp.cpu import halves, simd
 from dedal.dp.cpu.compiling import inline, kernel, shared
 from dedal.dp.cpu.simd import LANES, Floats, Pointer, address, load, splat, store
 
 BLOCK = 2 * LANES
 ROWS = 8  # of a product at once; with two vectors each, their sums fill half of the registers
 CHUNK = 4  # blocks that stay in cache while the weights stream past
+# Of a vector of integers. So each fits in 16 bits, and by Cauchy and Schwarz a dot product fits in 32.
+NORM = 32_000
 
 
 type Sums = tuple[Floats, ...]  # one for each of ROWS
@@ -24,6 +27,7 @@ type Sums = tuple[Floats, ...]  # one for each of ROWS
 class Linear(NamedTuple):
     pairs: np.ndarray  # [outputs, inputs / 2]
     bias: np.ndarray
+    units: np.ndarray  # what 1 is worth in each output's integers
 
 
 class Layer(NamedTuple):
@@ -46,6 +50,7 @@ class Workspace(NamedTuple):
     inputs: np.ndarray  # [CHUNK, width / 2, 32]
     outputs: np.ndarray  # [CHUNK, width, 32]
     hidden: np.ndarray  # [CHUNK, 2 width, 32]
+    units: np.ndarray  # [CHUNK, 32]: what 1 is worth in each token's integers
 
 
 @kernel
@@ -56,15 +61,16 @@ def layer(weights: Layer, x: np.ndarray, tokens: int, work: Workspace) -> None:
     for first in range(0, blocks, CHUNK):
         count, left = min(CHUNK, blocks - first), tokens - first * BLOCK
         _normalize(x, first, count, weights.attention_norm, work.inputs)
+        _ready(work.inputs, count, work.units)
         for linear, rotated in ((weights.query, work.queries), (weights.key, work.keys)):
-            _project(linear, 0, work.inputs, left, work.outputs, 0, False)
+            _project(linear, 0, work.inputs, work.units, left, work.outputs, 0, False)
             _rotate(work, first, count, rotated)
-        _project(weights.value, 0, work.inputs, left, work.outputs, 0, False)
+        _project(weights.value, 0, work.inputs, work.units, left, work.outputs, 0, False)
         for b in range(count):
             for f in range(width):
                 row = address(work.outputs, (b, f, 0))
                 low, high = load(row, 0), load(row, LANES)
-                both = simd.pair(simd.evens(low, high), simd.odds(low, high))
+                both = halves.pair(simd.evens(low, high), simd.odds(low, high))
                 store(address(work.values, (f, 0)), (first + b) * LANES, both)
 
     for first in range(0, blocks, CHUNK):
@@ -72,66 +78,110 @@ def layer(weights: Layer, x: np.ndarray, tokens: int, work: Workspace) -> None:
         for feature in range(0, width, work.rotation.shape[1]):
             for b in range(count):
                 _attend(work, feature, first + b, tokens, address(work.inputs, (b, feature // 2, 0)))
-        _project(weights.attention_out, 0, work.inputs, left, x, first, True)
+        _ready(work.inputs, count, work.units)
+        _project(weights.attention_out, 0, work.inputs, work.units, left, x, first, True)
         _normalize(x, first, count, weights.mlp_norm, work.inputs)
+        _ready(work.inputs, count, work.units)
         for feature in range(0, 4 * width, width):
-            _project(weights.mlp_in, feature, work.inputs, left, work.outputs, 0, False)
+            _project(weights.mlp_in, feature, work.inputs, work.units, left, work.outputs, 0, False)
             for b in range(count):
                 source, target = address(work.outputs, (b, 0, 0)), address(work.hidden, (b, feature // 2, 0))
                 for k in range(0, width // 2 * BLOCK, LANES):
                     at = 2 * k - k % BLOCK
-                    store(target, k, simd.pair(_gelu(load(source, at)), _gelu(load(source, at + BLOCK))))
-        _project(weights.mlp_out, 0, work.hidden, left, x, first, True)
+                    store(target, k, halves.pair(_gelu(load(source, at)), _gelu(load(source, at + BLOCK))))
+        _ready(work.hidden, count, work.units)
+        _project(weights.mlp_out, 0, work.hidden, work.units, left, x, first, True)
     simd.restore_float_mode(mode)
 
 
 @shared
+def _ready(inputs: np.ndarray, count: int, units: np.ndarray) -> None:
+    """Turns pairs of bfloat16 into what `_project` takes."""
+    for k in range(2 * count if halves.uses_integers() else 0):
+        b, lane = k // 2, k % 2 * LANES
+        pairs, squares = address(inputs, (b, 0, lane)), splat(1e-12)
+        for f in range(0, inputs.shape[1] * BLOCK, BLOCK):
+            u, v = halves.first(load(pairs, f)), halves.second(load(pairs, f))
+            squares = squares + (u * u + v * v)
+        scale = splat(NORM) / simd.root(squares)
+        store(address(units, (b, lane)), 0, splat(1.0) / scale)
+        for f in range(0, inputs.shape[1] * BLOCK, BLOCK):
+            u, v = halves.first(load(pairs, f)), halves.second(load(pairs, f))
+            store(pairs, f, halves.integer_pair(u * scale, v * scale))
+
+
+@shared
 def _project(
-    linear: Linear, start: int, inputs: np.ndarray, tokens: int, out: np.ndarray, first: int, add: bool
+    linear: Linear,
+    start: int,
+    inputs: np.ndarray,
+    units: np.ndarray,
+    tokens: int,
+    out: np.ndarray,
+    first: int,
+    add: bool,
 ) -> None:
     """As many outputs as `out` has features, from `start` on, into its blocks from `first` on."""
-    size = linear.pairs.shape[1]
+    size, whole = linear.pairs.shape[1], halves.uses_integers()
     for f in range(0, out.shape[1], ROWS):
         for b in range(min(CHUNK, (tokens + BLOCK - 1) // BLOCK)):
             rows, target = address(linear.pairs, (start + f, 0)), address(out, (first + b, f, 0))
-            sums = _product(rows, size, 1, address(inputs, (b, 0, 0)), size, tokens - b * BLOCK)
+            sums = _product(rows, size, 1, address(inputs, (b, 0, 0)), size, tokens - b * BLOCK, whole)
             for half in range(2):
                 for k in range(ROWS):
-                    at = k * BLOCK + half * LANES
-                    total = sums[half][k] + splat(linear.bias[start + f + k])
+                    at, total = k * BLOCK + half * LANES, sums[half][k]
+                    if whole:
+                        unit = splat(linear.units[start + f + k]) * load(address(units, (b, 0)), half * LANES)
+                        total = halves.integer_value(total) * unit
+                    total = total + splat(linear.bias[start + f + k])
                     store(target, at, total + load(target, at) if add else total)
 
 
 @inline
 def _product(
-    rows: Pointer, row_step: int, step: int, x: Pointer, size: int, tokens: int
+    rows: Pointer, row_step: int, step: int, x: Pointer, size: int, tokens: int, whole: bool
 ) -> tuple[Sums, Sums]:
     """Eight rows of `size` pairs, times a block. Its second vector is skipped if no token is in it."""
-    zero = splat(0.0)
-    low: Sums = (zero, zero, zero, zero, zero, zero, zero, zero)
-    high = low
-    if tokens > LANES:
+    zero, later = splat(0.0), 4 * row_step
+    a: Sums = (zero, zero, zero, zero)
+    b = c = d = a
+    if simd.is_one_register() and tokens > LANES:
         for k in range(size):
-            low = _add_column(low, rows, k * step, row_step, load(x, k * BLOCK))
-            high = _add_column(high, rows, k * step, row_step, load(x, k * BLOCK + LANES))
-    else:
+            low, high = load(x, k * BLOCK), load(x, k * BLOCK + LANES)
+            a = _add_column(a, rows, k * step, row_step, low, whole)
+            b = _add_column(b, rows, k * step + later, row_step, low, whole)
+            c = _add_column(c, rows, k * step, row_step, high, whole)
+            d = _add_column(d, rows, k * step + later, row_step, high, whole)
+    elif simd.is_one_register():
         for k in range(size):
-            low = _add_column(low, rows, k * step, row_step, load(x, k * BLOCK))
-    return low, high
+            a = _add_column(a, rows, k * step, row_step, load(x, k * BLOCK), whole)
+            b = _add_column(b, rows, k * step + later, row_step, load(x, k * BLOCK), whole)
+    else:  # smaller registers hold only four sums at once
+        for k in range(size):
+            a = _add_column(a, rows, k * step, row_step, load(x, k * BLOCK), whole)
+        for k in range(size):
+            b = _add_column(b, rows, k * step + later, row_step, load(x, k * BLOCK), whole)
+        if tokens > LANES:
+            for k in range(size):
+                c = _add_column(c, rows, k * step, row_step, load(x, k * BLOCK + LANES), whole)
+            for k in range(size):
+                d = _add_column(d, rows, k * step + later, row_step, load(x, k * BLOCK + LANES), whole)
+    return a + b, c + d
 
 
 @inline
-def _add_column(sums: Sums, rows: Pointer, at: int, step: int, x: Floats) -> Sums:
+def _add_column(sums: Sums, rows: Pointer, at: int, step: int, x: Floats, whole: bool) -> Sums:
     return (
-        simd.add_products(sums[0], x, splat(rows[at])),
-        simd.add_products(sums[1], x, splat(rows[at + step])),
-        simd.add_products(sums[2], x, splat(rows[at + 2 * step])),
-        simd.add_products(sums[3], x, splat(rows[at + 3 * step])),
-        simd.add_products(sums[4], x, splat(rows[at + 4 * step])),
-        simd.add_products(sums[5], x, splat(rows[at + 5 * step])),
-        simd.add_products(sums[6], x, splat(rows[at + 6 * step])),
-        simd.add_products(sums[7], x, splat(rows[at + 7 * step])),
+        _add(sums[0], x, splat(rows[at]), whole),
+        _add(sums[1], x, splat(rows[at + step]), whole),
+        _add(sums[2], x, splat(rows[at + 2 * step]), whole),
+        _add(sums[3], x, splat(rows[at + 3 * step]), whole),
     )
+
+
+@inline
+def _add(total: Floats, a: Floats, b: Floats, whole: bool) -> Floats:
+    return halves.add_integer_products(total, a, b) if whole else halves.add_products(total, a, b)
 
 
 @inline
@@ -140,7 +190,7 @@ def _attend(work: Workspace, feature: int, b: int, tokens: int, out: Pointer) ->
     size, left, scores = work.rotation.shape[1], tokens - b * BLOCK, address(work.scores, (0, 0))
     for j in range(0, tokens, ROWS):
         keys = address(work.keys, (j // BLOCK, feature // 2, j % BLOCK))
-        sums = _product(keys, 1, BLOCK, address(work.queries, (b, feature // 2, 0)), size // 2, left)
+        sums = _product(keys, 1, BLOCK, address(work.queries, (b, feature // 2, 0)), size // 2, left, False)
         for k in range(ROWS):
             store(scores, (j + k) * BLOCK, sums[0][k])
             store(scores, (j + k) * BLOCK + LANES, sums[1][k])
@@ -148,10 +198,10 @@ def _attend(work: Workspace, feature: int, b: int, tokens: int, out: Pointer) ->
     inverses = _exponentiate(scores, 0, tokens, scale), _exponentiate(scores, LANES, tokens, scale)
     for f in range(0, size, ROWS):
         values = address(work.values, (feature + f, 0))
-        sums = _product(values, work.values.shape[1], 1, scores, (tokens + 1) // 2, left)
+        sums = _product(values, work.values.shape[1], 1, scores, (tokens + 1) // 2, left, False)
         for half in range(2):
             for k in range(0, ROWS, 2):
-                both = simd.pair(sums[half][k] * inverses[half], sums[half][k + 1] * inverses[half])
+                both = halves.pair(sums[half][k] * inverses[half], sums[half][k + 1] * inverses[half])
                 store(out, (f + k) // 2 * BLOCK + half * LANES, both)
 
 
@@ -166,7 +216,7 @@ def _exponentiate(scores: Pointer, lane: int, tokens: int, scale: Floats) -> Flo
         a = _exp2((load(scores, 2 * j * BLOCK + lane) - top) * scale)
         b = _exp2((load(scores, (2 * j + 1) * BLOCK + lane) - top) * scale)
         total = total + (a + b)
-        store(scores, j * BLOCK + lane, simd.pair(a, b))
+        store(scores, j * BLOCK + lane, halves.pair(a, b))
     return splat(1.0) / total
 
 
@@ -180,7 +230,7 @@ def _rotate(work: Workspace, first: int, count: int, out: np.ndarray) -> None:
             for k in range(0, half * BLOCK, LANES):
                 u, v = load(source, k), load(source, k + half * BLOCK)
                 cos, sin = load(turns, k), load(turns, k + half * BLOCK)
-                store(target, k, simd.pair(u * cos - v * sin, v * cos + u * sin))
+                store(target, k, halves.pair(u * cos - v * sin, v * cos + u * sin))
 
 
 @inline
@@ -204,7 +254,7 @@ def _normalize(x: np.ndarray, first: int, count: int, norm: np.ndarray, out: np.
                 u * splat(norm[0, f]) + splat(norm[1, f]),
                 v * splat(norm[0, f + 1]) + splat(norm[1, f + 1]),
             )
-            store(target, f // 2 * BLOCK, simd.pair(u, v))
+            store(target, f // 2 * BLOCK, halves.pair(u, v))
 
 
 @inline

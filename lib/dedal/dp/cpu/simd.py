@@ -44,25 +44,25 @@ type _Build = Callable[..., ir.Value | None]
 type _Primitive = Callable[..., Any]  # what it takes and gives is declared to Numba, beside each one
 
 
-class _Vector(types.Type):
-    def __init__(self, bits: int):
-        self.bits = bits
-        super().__init__(f"Vector{bits}")
+class Vector(types.Type):
+    def __init__(self, vector: ir.VectorType):
+        self.vector = vector
+        super().__init__(f"Vector{vector.count}x{vector.element}")
 
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_FLOATS, _INTS, _MASK = (ir.VectorType(element, LANES) for element in (_FLOAT, _INT, ir.IntType(1)))
-_floats, _mask = _Vector(32), _Vector(1)
+FLOATS, INTS, _MASK = (ir.VectorType(element, LANES) for element in (_FLOAT, _INT, ir.IntType(1)))
+floats, _mask = Vector(FLOATS), Vector(_MASK)
 _float_pointer = types.CPointer(types.float32)
 
 
-@register_model(_Vector)
+@register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: object, vector: _Vector):
-        super().__init__(manager, vector, _MASK if vector.bits == 1 else _FLOATS)
+    def __init__(self, manager: object, vector: Vector):
+        super().__init__(manager, vector, vector.vector)
 
 
-def _primitive(result: types.Type, *parameters: types.Type) -> Callable[[_Build], _Primitive]:
+def primitive(result: types.Type, *parameters: types.Type) -> Callable[[_Build], _Primitive]:
     """Makes a function that builds LLVM instructions callable from compiled code."""
 
     def decorate(build: _Build) -> _Primitive:
@@ -85,53 +85,53 @@ def _primitive(result: types.Type, *parameters: types.Type) -> Callable[[_Build]
     return decorate
 
 
-def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 def _avx512(builder: ir.IRBuilder, name: str, *arguments: ir.Value) -> ir.Value:
     unmasked = arguments[0], ir.IntType(LANES)(-1), _INT(4)  # and with the usual rounding
-    return _call(builder, f"llvm.x86.avx512.mask.{name}.ps.512", _FLOATS, *arguments, *unmasked)
+    return call(builder, f"llvm.x86.avx512.mask.{name}.ps.512", FLOATS, *arguments, *unmasked)
 
 
 def _splat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     vector = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, _INT(0))
-    return builder.shuffle_vector(vector, vector, _INTS(0))
+    return builder.shuffle_vector(vector, vector, INTS(0))
 
 
 def _operator(python: Callable[..., object], result: types.Type, build: _Build) -> None:
-    primitive = _primitive(result, _floats, _floats)(build)
+    compiled = primitive(result, floats, floats)(build)
 
     @overload(python, jit_options=OPTIONS)
     def resolve(a, b):  # type: ignore[no-untyped-def]  # Numba compares this signature with the next
-        return (lambda a, b: primitive(a, b)) if a == b == _floats else None
+        return (lambda a, b: compiled(a, b)) if a == b == floats else None
 
 
-_operator(operator.add, _floats, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
-_operator(operator.sub, _floats, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
-_operator(operator.mul, _floats, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
-_operator(operator.truediv, _floats, lambda builder, a, b: builder.fdiv(a, b))
+_operator(operator.add, floats, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_operator(operator.sub, floats, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
+_operator(operator.mul, floats, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_operator(operator.truediv, floats, lambda builder, a, b: builder.fdiv(a, b))
 _operator(operator.ge, _mask, lambda builder, a, b: builder.fcmp_ordered(">=", a, b))
 _operator(operator.lt, _mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
 
-splat = _primitive(_floats, types.float32)(_splat)
-as_index = _primitive(types.intp, types.intp)(lambda builder, a: a)  # one integer type, so one compilation
+splat = primitive(floats, types.float32)(_splat)
+as_index = primitive(types.intp, types.intp)(lambda builder, a: a)  # one integer type, so one compilation
 # Whether a vector is one register. Known at compile time, so a branch on it costs nothing.
-is_one_register = _primitive(types.boolean)(lambda builder: ir.IntType(1)(has_feature("avx512f")))
-first_lane = _primitive(types.float32, _floats)(lambda builder, a: builder.extract_element(a, _INT(0)))
-bits = _primitive(types.uint16, _mask)(lambda builder, mask: builder.bitcast(mask, ir.IntType(LANES)))
-negate = _primitive(_floats, _floats)(lambda builder, a: builder.fneg(a))
-nearest = _primitive(_floats, _floats)(lambda builder, a: _call(builder, "llvm.rint.v16f32", _FLOATS, a))
-root = _primitive(_floats, _floats)(lambda builder, a: _call(builder, "llvm.sqrt.v16f32", _FLOATS, a))
+is_one_register = primitive(types.boolean)(lambda builder: ir.IntType(1)(has_feature("avx512f")))
+first_lane = primitive(types.float32, floats)(lambda builder, a: builder.extract_element(a, _INT(0)))
+bits = primitive(types.uint16, _mask)(lambda builder, mask: builder.bitcast(mask, ir.IntType(LANES)))
+negate = primitive(floats, floats)(lambda builder, a: builder.fneg(a))
+nearest = primitive(floats, floats)(lambda builder, a: call(builder, "llvm.rint.v16f32", FLOATS, a))
+root = primitive(floats, floats)(lambda builder, a: call(builder, "llvm.sqrt.v16f32", FLOATS, a))
 
 
-@_primitive(_floats, _floats, _floats)
+@primitive(floats, floats, floats)
 def maximum(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-@_primitive(_floats, _floats, _floats)
+@primitive(floats, floats, floats)
 def minimum(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
@@ -143,20 +143,20 @@ def _window(start: int) -> _Primitive:
         # For floats LLVM picks an instruction that overwrites its input, and so must copy it.
         if has_feature("avx512f"):
             binding.initialize_native_asmparser()
-            kind = ir.FunctionType(_FLOATS, [_FLOATS, _FLOATS])
+            kind = ir.FunctionType(FLOATS, [FLOATS, FLOATS])
             return builder.asm(kind, f"valignd $${start}, $1, $2, $0", "=v,v,v", [a, b], False)
-        return builder.shuffle_vector(a, b, _INTS(list(range(start, start + LANES))))
+        return builder.shuffle_vector(a, b, INTS(list(range(start, start + LANES))))
 
-    return _primitive(_floats, _floats, _floats)(build)
+    return primitive(floats, floats, floats)(build)
 
 
 def _spread(lane: int) -> _Primitive:
-    return _primitive(_floats, _floats)(lambda builder, a: builder.shuffle_vector(a, a, _INTS(lane)))
+    return primitive(floats, floats)(lambda builder, a: builder.shuffle_vector(a, a, INTS(lane)))
 
 
 def _every_other(first: int) -> _Primitive:
-    lanes = _INTS(list(range(first, 2 * LANES, 2)))
-    return _primitive(_floats, _floats, _floats)(lambda builder, a, b: builder.shuffle_vector(a, b, lanes))
+    lanes = INTS(list(range(first, 2 * LANES, 2)))
+    return primitive(floats, floats, floats)(lambda builder, a, b: builder.shuffle_vector(a, b, lanes))
 
 
 # after_k(before, vector) moves `vector` up by k lanes, and brings in the last k of `before`.
@@ -165,27 +165,6 @@ after_1, after_2, after_4, after_8 = (_window(LANES - k) for k in (1, 2, 4, 8))
 before_1, before_2, before_4, before_8 = (_window(k) for k in (1, 2, 4, 8))
 spread_first, spread_last = _spread(0), _spread(LANES - 1)
 evens, odds = (_every_other(first) for first in (0, 1))
-
-
-@_primitive(_floats, _floats, _floats)
-def pair(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
-    """Rounds both to bfloat16, and holds the two in each lane's 32 bits."""
-    low, high = (builder.add(builder.bitcast(x, _INTS), _INTS(0x8000)) for x in (a, b))
-    both = builder.or_(builder.lshr(low, _INTS(16)), builder.and_(high, _INTS(-0x10000)))
-    return builder.bitcast(both, _FLOATS)
-
-
-@_primitive(_floats, _floats, _floats, _floats)
-def add_products(builder: ir.IRBuilder, total: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
-    """Adds to each lane the dot product of a's pair and b's."""
-    if has_feature("avx512bf16"):
-        binding.initialize_native_asmparser()
-        kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-        return builder.asm(kind, "vdpbf16ps $3, $2, $0", "=v,0,v,v", [total, a, b], False)
-    for half, operand in ((builder.shl, _INTS(16)), (builder.and_, _INTS(-0x10000))):
-        factors = (builder.bitcast(half(builder.bitcast(x, _INTS), operand), _FLOATS) for x in (a, b))
-        total = builder.fadd(total, builder.fmul(*factors))
-    return total
 
 
 def _address(context: object, array: types.Array, index: types.BaseTuple) -> tuple[object, _Build]:
@@ -206,40 +185,40 @@ address: Callable[[np.ndarray, tuple[int, ...]], Pointer] = intrinsic(_address)
 
 
 def _vector_at(builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value) -> ir.Value:
-    return builder.bitcast(builder.gep(pointer, [offset]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(pointer, [offset]), FLOATS.as_pointer())
 
 
 def _first_lanes(builder: ir.IRBuilder, count: ir.Value) -> ir.Value:
-    return builder.icmp_signed("<", _INTS(list(range(LANES))), _splat(builder, builder.trunc(count, _INT)))
+    return builder.icmp_signed("<", INTS(list(range(LANES))), _splat(builder, builder.trunc(count, _INT)))
 
 
-@_primitive(_floats, _float_pointer, types.intp)
+@primitive(floats, _float_pointer, types.intp)
 def load(builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value) -> ir.Value:
-    return builder.load(_vector_at(builder, pointer, offset), align=4, typ=_FLOATS)
+    return builder.load(_vector_at(builder, pointer, offset), align=4, typ=FLOATS)
 
 
-@_primitive(types.none, _float_pointer, types.intp, _floats)
+@primitive(types.none, _float_pointer, types.intp, floats)
 def store(builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value, value: ir.Value) -> None:
     builder.store(value, _vector_at(builder, pointer, offset), align=4)
 
 
-@_primitive(_floats, _float_pointer, types.intp, types.intp, _floats)
+@primitive(floats, _float_pointer, types.intp, types.intp, floats)
 def _load_masked(
     builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value, count: ir.Value, fill: ir.Value
 ) -> ir.Value:
     where, mask = _vector_at(builder, pointer, offset), _first_lanes(builder, count)
-    return _call(builder, "llvm.masked.load.v16f32.p0", _FLOATS, where, _INT(4), mask, fill)
+    return call(builder, "llvm.masked.load.v16f32.p0", FLOATS, where, _INT(4), mask, fill)
 
 
-@_primitive(types.none, _float_pointer, types.intp, types.intp, _floats)
+@primitive(types.none, _float_pointer, types.intp, types.intp, floats)
 def _store_masked(
     builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value, count: ir.Value, value: ir.Value
 ) -> None:
     where, mask = _vector_at(builder, pointer, offset), _first_lanes(builder, count)
-    _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), value, where, _INT(4), mask)
+    call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), value, where, _INT(4), mask)
 
 
-@_primitive(types.none, _float_pointer, types.intp, _float_pointer, types.intp)
+@primitive(types.none, _float_pointer, types.intp, _float_pointer, types.intp)
 def transpose(
     builder: ir.IRBuilder,
     source: ir.Value,
@@ -253,8 +232,8 @@ def transpose(
         return _vector_at(builder, pointer, builder.mul(stride, stride.type(k)))
 
     half = LANES // 2
-    zips = [_INTS([first + k + side for k in range(half) for side in (0, LANES)]) for first in (0, half)]
-    rows = [builder.load(row(source, source_stride, k), align=4, typ=_FLOATS) for k in range(LANES)]
+    zips = [INTS([first + k + side for k in range(half) for side in (0, LANES)]) for first in (0, half)]
+    rows = [builder.load(row(source, source_stride, k), align=4, typ=FLOATS) for k in range(LANES)]
     for _ in range(4):
         rows = [builder.shuffle_vector(rows[k], rows[k + half], lanes) for k in range(half) for lanes in zips]
     for k, value in enumerate(rows):
@@ -277,32 +256,30 @@ def store_until(pointer: Pointer, offset: int, end: int, value: Floats) -> None:
         _store_masked(pointer, offset, end - offset, value)
 
 
-@_primitive(_floats, _floats, _floats)
+@primitive(floats, floats, floats)
 def ldexp(builder: ir.IRBuilder, value: ir.Value, exponent: ir.Value) -> ir.Value:
     """value * 2 ** exponent, for a whole exponent under 128. It may be as negative as it likes."""
     if has_feature("avx512f"):
         return _avx512(builder, "scalef", value, exponent)
-    floor = _FLOATS(-127.0)
-    whole = builder.fptosi(builder.select(builder.fcmp_ordered(">", exponent, floor), exponent, floor), _INTS)
-    return builder.fmul(
-        value, builder.bitcast(builder.shl(builder.add(whole, _INTS(127)), _INTS(23)), _FLOATS)
-    )
+    floor = FLOATS(-127.0)
+    whole = builder.fptosi(builder.select(builder.fcmp_ordered(">", exponent, floor), exponent, floor), INTS)
+    return builder.fmul(value, builder.bitcast(builder.shl(builder.add(whole, INTS(127)), INTS(23)), FLOATS))
 
 
-@_primitive(_floats, _floats)
+@primitive(floats, floats)
 def exponent_of(builder: ir.IRBuilder, positive: ir.Value) -> ir.Value:
     if has_feature("avx512f"):
         return _avx512(builder, "getexp", positive)
-    biased = builder.lshr(builder.bitcast(positive, _INTS), _INTS(23))
-    return builder.sitofp(builder.sub(biased, _INTS(127)), _FLOATS)
+    biased = builder.lshr(builder.bitcast(positive, INTS), INTS(23))
+    return builder.sitofp(builder.sub(biased, INTS(127)), FLOATS)
 
 
-@_primitive(_floats, _floats)
+@primitive(floats, floats)
 def mantissa_of(builder: ir.IRBuilder, positive: ir.Value) -> ir.Value:
     if has_feature("avx512f"):
         return _avx512(builder, "getmant", positive, _INT(0))
-    fraction = builder.and_(builder.bitcast(positive, _INTS), _INTS(0x007FFFFF))
-    return builder.bitcast(builder.or_(fraction, _INTS(0x3F800000)), _FLOATS)
+    fraction = builder.and_(builder.bitcast(positive, INTS), INTS(0x007FFFFF))
+    return builder.bitcast(builder.or_(fraction, INTS(0x3F800000)), FLOATS)
 
 
 @inline
@@ -337,15 +314,15 @@ def softplus(x: Floats) -> Floats:
     return p * t + maximum(splat(0.0), x)
 
 
-@_primitive(types.uint32, types.uint32, types.uint32)
+@primitive(types.uint32, types.uint32, types.uint32)
 def _swap_float_mode(builder: ir.IRBuilder, keep: ir.Value, add: ir.Value) -> ir.Value:
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return _INT(0)
     slot = cgutils.alloca_once(builder, _INT)
-    _call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), builder.bitcast(slot, cgutils.voidptr_t))
+    call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), builder.bitcast(slot, cgutils.voidptr_t))
     before = builder.load(slot)
     builder.store(builder.or_(builder.and_(before, keep), add), slot)
-    _call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), builder.bitcast(slot, cgutils.voidptr_t))
+    call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), builder.bitcast(slot, cgutils.voidptr_t))
     return before
 
 

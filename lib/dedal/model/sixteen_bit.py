@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
-from dedal.dp.cpu import compiling, memory
+from dedal.dp.cpu import compiling, halves, memory
 from dedal.dp.forms import Array
 from dedal.errors import DedalError
 from dedal.model import kernels
@@ -19,12 +19,14 @@ from dedal.model.vocabulary import VOCABULARIES
 from dedal.model.weights import Modules
 
 
-def pays() -> bool:
-    """Only where the processor has the instruction, and unless DEDAL_PRECISION is float32."""
+def arithmetic() -> str | None:
+    """What this processor multiplies faster than float32, unless DEDAL_PRECISION asks for that."""
     precision = os.environ.get("DEDAL_PRECISION") or "auto"
     if precision not in ("auto", "float32"):
         raise DedalError(f"DEDAL_PRECISION must be auto or float32, not {precision!r}")
-    return precision == "auto" and compiling.has_feature("avx512bf16") and jax.default_backend() == "cpu"
+    if precision == "float32" or jax.default_backend() != "cpu":
+        return None
+    return "bfloat16" if compiling.has_feature("avx512bf16") else "int16" if halves.integers_pay() else None
 
 
 class Encoder:
@@ -72,8 +74,11 @@ def _norm(params: dict[str, Array]) -> np.ndarray:
 
 
 def _linear(params: dict[str, Array]) -> kernels.Linear:
-    rounded = np.asarray(params["w"]).T.astype(jnp.bfloat16, order="C")
-    return kernels.Linear(rounded.view(np.float32), np.array(params["b"]))
+    rows = np.ascontiguousarray(np.asarray(params["w"]).T)
+    units = np.sqrt(np.einsum("oi,oi->o", rows, rows) + 1e-12) / kernels.NORM
+    whole = halves.integers_pay()
+    rounded = np.rint(rows / units[:, None]).astype(np.int16) if whole else rows.astype(jnp.bfloat16)
+    return kernels.Linear(rounded.view(np.float32), np.array(params["b"]), units)
 
 
 def _allocate(config: EncoderConfig) -> tuple[np.ndarray, kernels.Workspace]:
@@ -89,4 +94,5 @@ def _allocate(config: EncoderConfig) -> tuple[np.ndarray, kernels.Workspace]:
         inputs=memory.scratch(CHUNK, width // 2, BLOCK),
         outputs=memory.scratch(CHUNK, width, BLOCK),
         hidden=memory.scratch(CHUNK, 2 * width, BLOCK),
+        units=memory.scratch(CHUNK, BLOCK),
     )
