@@ -285,13 +285,28 @@ def retrain(context: Context, model: str = "base", families: str = "auto", ship:
     run(context, "15", [f"recipe={model}", "profile=laptop", f"families={families}", f"ship={ship}"])
 
 
-@task(help={"families": "auto, pfam_derived or pfam_seed", "ship": "replace the package's own weights"})
-def refit(context: Context, model: str = "base", families: str = "auto", ship: bool = False) -> None:
-    """Fit the E-values and probabilities of small, base or large again, without training it."""
+@task(
+    help={
+        "model": "small, base, large, or a checkpoint folder of one of their recipes",
+        "parts": "some of profile, codes and statistic, with commas between",
+        "families": "auto, pfam_derived or pfam_seed",
+        "ship": "replace the package's own weights",
+    }
+)
+def refit(
+    context: Context,
+    model: str = "base",
+    parts: str = "profile,codes,statistic",
+    families: str = "auto",
+    ship: bool = False,
+) -> None:
+    """Fit what a search needs again: a model's profile, its quantizers and its E-values."""
     from dedal.experiments.shipped import recipes
     from dedal.model import checkpoint
 
-    folder = recipes.refit(recipes.recipe(model, families=families, ship=ship), ROOT / "outputs" / "laptop")
+    if ship:
+        recipes.recipe(model, ship=True)  # refuses any other name
+    folder = recipes.refit(model, families, ROOT / "outputs" / "laptop", parts.split(","))
     if ship:
         checkpoint.load(folder).save(checkpoint.SHIPPED / model)
     print(f"The model is in {folder}")

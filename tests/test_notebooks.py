@@ -73,7 +73,7 @@ def test_the_smoke_workbook(tmp_path):
     errors = table(smoke, "metric-*/results.tsv").query("measure == 'accuracy' and at == 1")
     assert len(errors) == 20 and (errors[errors.embedding.str.startswith("Pooled")].value > 0.9).all()
     family = table(smoke, "search-*/sensitivity.tsv").set_index("method").family
-    assert (family.filter(like="ours") > 0.8).all() and family["ours"] > family["phmmer"] > 0.5
+    assert (family.filter(like="ours") > 0.8).all() and family["ours, with an index"] > family["phmmer"] > 0.5
     f1 = table(smoke, "speed-*/precision.tsv").set_index("precision").F1
     assert f1["float32"] > 0.3 and abs(f1["auto"] - f1["float32"]) < 0.02
     assert "LGB2_LUPLU" in next(smoke.glob("search-*/hits.tsv")).read_text().splitlines()[0]

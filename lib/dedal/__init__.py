@@ -10,15 +10,17 @@ if TYPE_CHECKING:
     from dedal.bio.sequences import Record
     from dedal.errors import DedalError
     from dedal.pairwise.aligner import Aligner, align
+    from dedal.search.database import Database
     from dedal.search.index import Index
 
-__all__ = ["Aligner", "Alignment", "DedalError", "Index", "Record", "align", "dp", "read_fasta"]
+__all__ = ["Aligner", "Alignment", "Database", "DedalError", "Index", "Record", "align", "dp", "read_fasta"]
 
 # Imported on first use, so that `dedal --help` and input errors do not wait for JAX.
 _HOMES = {
     "Aligner": "pairwise.aligner",
     "align": "pairwise.aligner",
     "Alignment": "bio.alignment",
+    "Database": "search.database",
     "DedalError": "errors",
     "Index": "search.index",
     "Record": "bio.sequences",

@@ -110,7 +110,7 @@ def index(
 def reindex(
     folder: Folder, model: IndexModel = None, esm: Esm = None, hosts: Hosts = None, progress: Progress = True
 ) -> None:
-    """Rebuild an index in place, from the sequences that it keeps."""
+    """Repair an index, or move it to another model or a newer format."""
     from dedal.runtime.hosts import join
     from dedal.search.index import Index
 
@@ -121,7 +121,9 @@ def reindex(
 @app.command()
 def search(
     queries: Annotated[str, typer.Argument(metavar="QUERIES.fasta", help=FASTA)],
-    folder: Folder,
+    database: Annotated[
+        Path, typer.Argument(metavar="INDEX|DB.fasta", help="An index's folder, or a FASTA file.")
+    ],
     evalue: Annotated[float, Option(help="The highest E-value to report.")] = 10.0,
     max_hits: Annotated[int, Option(help="The most targets for each query.")] = 100,
     format: Annotated[
@@ -133,11 +135,17 @@ def search(
     realign: Annotated[bool, Option("--realign", help="Align the hits as `dedal align` would.")] = False,
     a3m_folder: Annotated[Path | None, Option(help="Also write an A3M file for each query here.")] = None,
     skip_invalid: SkipInvalid = False,
-    model: Annotated[str | None, Option(help="Where the index's checkpoint is now, if it has moved.")] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            help="small, base, large or a checkpoint folder. An index needs it only if its checkpoint "
+            "has moved.  [default: the index's own, or base]"
+        ),
+    ] = None,
     esm: Esm = None,
     progress: Progress = True,
 ) -> None:
-    """Find each query's homologs in an index."""
+    """Find each query's homologs in an index or a FASTA file."""
     from dedal.bio.fasta import read_fasta
     from dedal.runtime.files import display_name
 
@@ -149,9 +157,15 @@ def search(
         )
 
     from dedal.search import hits
+    from dedal.search.database import Database
     from dedal.search.index import Index
 
-    results = Index(folder, model=model, esm=esm).search(
+    if database.is_dir():
+        targets: Database = Index(database, model=model, esm=esm)
+    else:
+        same = str(database) == queries  # which may be a pipe
+        targets = Database(records if same else database, model=model, skip_invalid=skip_invalid, esm=esm)
+    results = targets.search(
         records, evalue=evalue, max_hits=max_hits, exhaustive=exhaustive, realign=realign, progress=progress
     )
     if a3m_folder:

@@ -25,22 +25,29 @@ def test_a_fit_gives_true_chances_and_rejects_its_decoys():
     assert sum(fitted.verdict(0, b).significant for b in decoys) <= 2
 
 
+def ragged(rows):
+    rows = list(rows)
+    return np.concatenate(rows).astype(np.uint8), np.array(list(map(len, rows)))
+
+
 def test_letter_scores_match_biopythons(proteins):
     query, targets = proteins[0], [protein[20:120] for protein in proteins[:4]]
     blast = Align.PairwiseAligner(scoring="blastp", mode="local")
-    found = significance.letter_scores(letter_codes(query), np.array(list(map(letter_codes, targets))))
+    found = significance.letter_scores(letter_codes(query), *ragged(map(letter_codes, targets)))
     assert found.tolist() == [blast.score(query, target) for target in targets]
 
 
 def test_a_shuffle_shares_its_bias_and_another_protein_does_not(proteins):
     x, *others = (letter_codes(protein[:150]) for protein in proteins[:9])
-    found, _ = significance.compositions(x, np.array([np.random.default_rng(0).permutation(x), *others]))
+    found, _ = significance.compositions(x, *ragged([np.random.default_rng(0).permutation(x), *others]))
     assert found[0] == pytest.approx(1) and np.median(found[1:]) < 0.05
 
 
 def test_hydropathy_is_the_lower_mean_of_the_two():
     targets = np.array([letter_codes(sequence) for sequence in ("AAXX", "IIII", "KKDE")])
-    assert significance.compositions(letter_codes("LLVV"), targets)[1] == pytest.approx([1.8, 4.0, 0])
+    assert significance.compositions(letter_codes("LLVV"), *ragged(targets))[1] == pytest.approx(
+        [1.8, 4.0, 0]
+    )
 
 
 def test_containment_counts_for_a_peptide_but_not_for_a_run_or_a_tag(proteins):

@@ -1,4 +1,6 @@
 import io
+import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,9 +8,10 @@ from Bio import SearchIO
 
 from dedal import Aligner, DedalError, Index, Record, read_fasta
 from dedal.bio import pairing
-from dedal.search import aligning, ranking, words
+from dedal.pairwise.scorers import LearnedScorer
+from dedal.search import aligning, database, prefilter, words
 from dedal.search import hits as formats
-from dedal.search import index as searching
+from dedal.search.ranking import Comparison
 
 
 def test_a_query_finds_itself_and_then_its_family(index, benchmark):
@@ -27,19 +30,40 @@ def test_what_is_stored_scores_and_aligns_as_the_aligner_does(index, benchmark, 
     for hit in realigned:
         direct, (quick,) = aligner.align(query, hit.target), (a for a in stored if a.target == hit.target)
         assert (hit.cigar, hit.evalue) == (direct.cigar, direct.evalue * len(index))
-        assert quick.bits == pytest.approx(direct.bits, rel=0.02, abs=0.2)
+        assert quick.bits == pytest.approx(direct.bits, rel=0.08, abs=1)
         assert pairing.f1(quick.pairs, direct.pairs) > 0.7
     (found,) = index.rank([query])
     assert -np.log2(found.evalues[1:4] / len(index)) == pytest.approx([a.bits for a in stored][1:], rel=1e-4)
 
 
 def test_the_prefilter_finds_the_nearest_across_blocks(index, benchmark, small, monkeypatch):
-    monkeypatch.setattr(ranking, "VECTORS_AT_ONCE", 17)
-    monkeypatch.setattr(ranking, "NEAREST", 0)
+    monkeypatch.setattr(prefilter, "VECTORS_AT_ONCE", 17)
+    monkeypatch.setattr(prefilter, "NEAREST", 0)
     prepared = [small.prepare(query.sequence) for query in benchmark.queries]
-    for x, found in zip(prepared, index.ranker.candidates(prepared, 10), strict=True):
-        nearest = np.argsort(-index.ranker.similarities(x.vectors, index.ranker.everything()))
+    for x, found in zip(prepared, index.prefilter.candidates(prepared, 10), strict=True):
+        nearest = np.argsort(-Comparison(index.ranker, x).forwards(index.ranker.everything())[2])
         assert set(nearest[:5]) <= set(found) and len(found) <= 20
+
+
+def test_clusters_spare_most_vectors_and_miss_no_family(index, benchmark, small, tmp_path, monkeypatch):
+    monkeypatch.setattr(prefilter, "FEWEST_CLUSTERED", 1)
+    monkeypatch.setattr(prefilter, "READ", 2)
+    monkeypatch.setattr(database, "CANDIDATES", 8)
+    total = Index.rebuild(shutil.copytree(index.folder, tmp_path / "copy"), model=small).header.clustered
+    query = benchmark.queries[0].sequence
+    grown = Index.build(
+        [("late", query[:5] + "".join(query[5::2]))], tmp_path / "copy", model=small, append=True
+    )
+    assert grown.header.clustered == total == index.sequences.vector_starts[-1]
+    met = np.concatenate([rows for _, rows in grown.prefilter._visits(small.prepare(query).vectors[:1], 8)])
+    assert len(met) < total / 2 and total in met
+    assert benchmark.sensitivity(r.targets for r in grown.rank(benchmark.queries))["family"] > 0.9
+
+
+def test_asking_for_few_hits_gives_the_first_of_many(index, benchmark):
+    few, many = (index.search(benchmark.queries[:3], evalue=np.inf, max_hits=n) for n in (7, 30))
+    for some, more in zip(few, many, strict=True):
+        assert len(some) >= 7 and more.blast().startswith(some.blast())
 
 
 def test_shared_words_are_those_that_a_plain_search_finds(index, benchmark, monkeypatch):
@@ -55,8 +79,8 @@ def test_shared_words_are_those_that_a_plain_search_finds(index, benchmark, monk
 def test_buried_domains_and_peptides_pass_a_narrow_prefilter(
     benchmark, small, proteins, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(searching, "CANDIDATES", 6)
-    monkeypatch.setattr(ranking, "NEAREST", 1)
+    monkeypatch.setattr(database, "CANDIDATES", 6)
+    monkeypatch.setattr(prefilter, "NEAREST", 1)
     query, others = benchmark.queries[0].sequence, [t.sequence for t in benchmark.targets[-8::2]]
     planted = [Record("long", "".join([*others[:2], query, *others[2:]])), Record("piece", query[20:45])]
     index = Index.build(benchmark.targets[8:60] + planted, tmp_path, model=small)
@@ -152,14 +176,21 @@ def test_a_targets_evalue_does_not_depend_on_its_place(small, tmp_path):
     (query,) = read_fasta("tests/cases/strains_query.fasta")
     (hits,) = index.search(query, max_hits=200)
     assert len(hits) == 120 and hits[-1].evalue < 1e-15
-    assert hits[-1].bits == pytest.approx(Aligner(small).align(query, hits[-1].target).bits, rel=0.01)
+    assert hits[-1].bits == pytest.approx(Aligner(small).align(query, hits[-1].target).bits, rel=0.05)
 
 
-def test_stored_repeats_and_tags_count_as_they_do_for_the_aligner(small, proteins, tmp_path):
+@pytest.mark.parametrize("quantized", [True, False])
+def test_stored_repeats_and_tags_count_as_they_do_for_the_aligner(quantized, small, proteins, tmp_path):
+    if not quantized:
+        search = {name: each for name, each in small.model.params["search"].items() if "codes" not in name}
+        small = LearnedScorer(
+            replace(small.model, params=small.model.params | {"search": search}), states=small.states
+        )
+    margins = {"rel": 0.08, "abs": 1} if quantized else {"rel": 0.002, "abs": 0.01}
     unit = proteins[2][:90]
     targets = [unit * 3, f"MGSSHHHHHHSSGLVPRGS{unit}", unit + "Q" * 30, "GPPGAPGERGPPGPKGDPGPPGSPG"]
     index = Index.build(targets, tmp_path, model=small)
     for query in proteins[3][:80] * 2, unit[5:], targets[3]:
         (found,) = index.rank([query])
         direct = [a.bits for a in Aligner(small).align_many([query], targets)]
-        assert -np.log2(found.evalues / 4) == pytest.approx(np.take(direct, found.targets), rel=0.02, abs=0.2)
+        assert -np.log2(found.evalues / 4) == pytest.approx(np.take(direct, found.targets), **margins)

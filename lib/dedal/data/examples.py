@@ -25,11 +25,16 @@ class Example:
     homologous: bool | None  # None if unknown
     open_ends: bool = False  # whether x and y may go on aligning before the first pair and after the last
 
+    @property
+    def longer(self) -> int:
+        return max(len(self.x), len(self.y))
+
+    def turned(self) -> Example:
+        return replace(self, x=self.y, y=self.x, pairs=self.pairs[:, ::-1])
+
     def shorter_first(self) -> Example:
         """In the order that `Aligner` would give it to equation 1."""
-        if (len(self.x), self.x) <= (len(self.y), self.y):
-            return self
-        return replace(self, x=self.y, y=self.x, pairs=self.pairs[:, ::-1])
+        return self if (len(self.x), self.x) <= (len(self.y), self.y) else self.turned()
 
     def flanked(self, x_flanks: tuple[str, str], y_flanks: tuple[str, str]) -> Example:
         shift = np.array([len(x_flanks[0]), len(y_flanks[0])])

@@ -3,20 +3,26 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pandas as pd
-import pyhmmer
 
+from dedal.bio import pairing
 from dedal.bio.sequences import Record
-from dedal.data import leaks, pfam, scop, splits, synthetic
+from dedal.data import pfam, scop, splits, synthetic
+from dedal.data.families import Reference
 from dedal.data.manifests import locate, manifest
-from dedal.evaluation import sensitivity
-from dedal.runtime.threads import THREADS
-from dedal.search.index import Index, Ranking
+from dedal.evaluation import peers, sensitivity
+from dedal.pairwise.aligner import Aligner
+from dedal.runtime.threads import in_order
+from dedal.search import scanning
+from dedal.search.aligning import HitAligner
+from dedal.search.database import Database, Ranking
+from dedal.search.index import Index
 
 THRESHOLDS = (10, 1, 0.1, 0.01)
+INDEXED, DIRECT = "ours, with an index", "ours, no index, targets kept"
 
 
 @dataclass(frozen=True)
@@ -60,8 +66,9 @@ class Benchmark:
         )
 
     def sensitivity(self, orders: Iterable[np.ndarray]) -> dict[str, float]:
-        """From each query's targets, as positions, best first."""
-        found = [sensitivity.up_to_first_error(*pair) for pair in zip(self.kinship, orders, strict=True)]
+        """From each query's targets, as positions, best first. Those past our own are skipped."""
+        each = zip(self.kinship, orders, strict=True)
+        found = [sensitivity.up_to_first_error(kin, order[order < len(kin)]) for kin, order in each]
         return pd.DataFrame(found, columns=sensitivity.LEVELS).mean().to_dict()
 
     def published(self) -> pd.DataFrame:
@@ -76,41 +83,63 @@ def _published(method: str) -> pd.DataFrame:
     return table[["FAM", "SFAM", "FOLD"]].set_axis(sensitivity.LEVELS, axis=1)
 
 
-def phmmer(benchmark: Benchmark) -> list[np.ndarray]:
-    queries, targets = (
-        leaks.digitize([r.sequence for r in side]) for side in (benchmark.queries, benchmark.targets)
-    )
-    searches = pyhmmer.hmmer.phmmer(queries, targets, cpus=THREADS, E=1000)
-    return [np.array([int(hit.name) for hit in hits], int) for hits in searches]
+type Method = Callable[[], list[np.ndarray]]  # gives each query's targets, best first
 
 
-def compare(benchmark: Benchmark, index: Index, others: bool) -> tuple[pd.DataFrame, list[Ranking]]:
-    """Each method's sensitivity and time, with the query's embedding counted; and our default's rankings."""
-    rows, ranked = [], dict[bool, list[Ranking]]()
-
-    def ours(exhaustive: bool) -> list[np.ndarray]:
-        ranked[exhaustive] = list(index.rank(benchmark.queries, exhaustive=exhaustive))
-        return [ranking.targets for ranking in ranked[exhaustive]]
-
-    def vectors_alone() -> list[np.ndarray]:
-        prepared = index.scorer.prepare_many(query.sequence for query in benchmark.queries)
-        return [
-            np.argsort(-index.ranker.similarities(x.vectors, index.ranker.everything())) for x in prepared
-        ]
-
-    list(index.search(benchmark.queries[:1]))  # compiles
-    methods: dict[str, Callable[[], list[np.ndarray]]] = {
-        "ours": partial(ours, False),
-        "ours, exhaustive": partial(ours, True),
-        "ours, vectors alone": vectors_alone,
-        "phmmer": partial(phmmer, benchmark),
-    }
-    for name, method in list(methods.items())[: None if others else 1]:
+def timed(benchmark: Benchmark, methods: dict[str, Method]) -> pd.DataFrame:
+    rows = []
+    for name, method in methods.items():
         began = time.perf_counter()
         orders = method()
         seconds = (time.perf_counter() - began) / len(orders)
         rows.append({"method": name, **benchmark.sensitivity(orders), "seconds a query": seconds})
-    return pd.DataFrame(rows), ranked[False]
+    return pd.DataFrame(rows)
+
+
+def compare(benchmark: Benchmark, index: Index, others: bool) -> tuple[pd.DataFrame, list[Ranking]]:
+    """Each method's sensitivity and time, with the query's embedding counted; and the index's rankings."""
+    queries, scorer, ranked = benchmark.queries, index.scorer, list[Ranking]()
+    direct = Database(benchmark.targets, model=scorer)
+    direct.ranker = index.ranker  # which holds the codes that it would make and keep
+
+    def indexed() -> list[np.ndarray]:
+        ranked.extend(index.rank(queries))
+        return [ranking.targets for ranking in ranked]
+
+    def by_profile(query: Record) -> np.ndarray:
+        profile = scorer.prepare(query.sequence, with_profile=True).profile
+        assert profile
+        return scanning.shortlist(profile, direct.sequences, 200)
+
+    for database in index, direct:
+        list(database.search(queries[:1]))  # compiles
+    methods: dict[str, Method] = {
+        INDEXED: indexed,
+        DIRECT: lambda: [ranking.targets for ranking in direct.rank(queries)],
+    }
+    if others:
+        methods["ours, the profile alone"] = lambda: list(in_order(by_profile, queries))
+        with peers.prepared(benchmark.targets) as tools:
+            table = timed(benchmark, methods | {name: partial(tool, queries) for name, tool in tools.items()})
+        return table, ranked
+    return timed(benchmark, methods), ranked
+
+
+def from_the_index(index: Index, references: list[Reference]) -> pd.DataFrame:
+    """The mean F1 of a hit's alignment, by default and with `realign`. The index must hold each target."""
+    ranker, prepare = index.ranker, cache(index.scorer.prepare)
+    places = {record.sequence: k for k, record in enumerate(index.sequences)}
+
+    def f1(r: Reference) -> tuple[float, float]:
+        query, x, target = Record("", r.query), prepare(r.query), np.array([places[r.target]])
+        hit = HitAligner(ranker, np.inf, 1, False)(query, x, ranker.rank(x, target, target))[0]
+        afresh, _ = next(Aligner(index.scorer).explain(query, hit.target, x, prepare(r.target)))
+        return pairing.f1(hit.pairs, r.pairs), pairing.f1(afresh.pairs, r.pairs)
+
+    means = np.mean(list(in_order(f1, references)), axis=0)
+    return pd.DataFrame(
+        {"aligned": ["from the index", "with --realign"], "pairs": len(references), "F1": means}
+    )
 
 
 def false_hits(

@@ -1,12 +1,36 @@
-"""How sensitive a search is, for its time."""
+"""A query's profile, and how sensitive a search is for its time."""
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from dedal.bio.sequences import letter_codes
 from dedal.evaluation.sensitivity import LEVELS
 from dedal.figures.style import finished
+
+BY_KIND = "FWYILMVCAGPSTNQDEHKR"
+
+
+def profile(sequence: str, S: np.ndarray, O: np.ndarray) -> Figure:
+    figure, (scores, gaps) = plt.subplots(
+        2, figsize=(11, 4.4), sharex=True, height_ratios=(3.5, 1), layout="constrained"
+    )
+    places, extent = np.arange(1, len(sequence) + 1), (0.5, len(sequence) + 0.5, len(BY_KIND) - 0.5, -0.5)
+    image = scores.imshow(
+        S[:, letter_codes(BY_KIND)].T, "RdBu_r", vmin=-2, vmax=2, aspect="auto", extent=extent
+    )
+    scores.scatter(
+        places, [BY_KIND.index(a) if a in BY_KIND else np.nan for a in sequence], s=5, color="black"
+    )
+    scores.set_yticks(range(len(BY_KIND)), list(BY_KIND), size=8)
+    scores.set(ylabel="Target's letter")
+    scores.grid(False)
+    figure.colorbar(image, label="Score, in nats", extend="both", pad=0.01)
+    gaps.plot(places, O, drawstyle="steps-mid")
+    gaps.set(xlabel="Query's residue", ylabel="Cost to\nopen a gap", ylim=(0, None))
+    return finished(figure)
 
 
 def sensitivity(table: pd.DataFrame) -> Figure:

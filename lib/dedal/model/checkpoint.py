@@ -27,9 +27,9 @@ SHIPPED = Path(__file__).parent / "shipped"
 class Model:
     config: ModelConfig
     # Under "head", "encoder" unless that is ESM-2 as it came, "language", and "search" if it has E-values.
+    # "profile" is for a search without an index.
     # Once it is fine-tuned, "tuned" is a second head, which gives the alignments.
     params: Weights
-    refitted_from: tuple[str, ...] = ()  # ids of models with the same homology score, which share indexes
 
     @cached_property
     def id(self) -> str:
@@ -50,7 +50,6 @@ class Model:
             "format": FORMAT,
             "id": _id(config, tensors),
             "config": config,
-            "refitted_from": self.refitted_from,
         }
         with atomic(folder / FILE) as partial:
             # save_file would make it readable by its owner alone.
@@ -100,9 +99,7 @@ def load(folder: Path) -> Model:
                 part, module, name = key.split(":")
                 params.setdefault(part, {}).setdefault(module, {})[name] = file.get_tensor(key)
         if (version := about["format"]) in (3, 4, FORMAT):
-            model = Model(
-                ModelConfig.from_dict(about["config"]), params, tuple(about.get("refitted_from", ()))
-            )
+            model = Model(ModelConfig.from_dict(about["config"]), params)
             intact = _id(about["config"], model._tensors()) == about["id"]
     except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
         raise DedalError(f"{path}: not a dedal checkpoint ({first_line(error)})") from error

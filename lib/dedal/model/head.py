@@ -57,10 +57,14 @@ def matrices(x: list[Factors], y: list[Factors]) -> Parameters:
     """S, O and E for each pair. Gap penalties that are only a bias come as scalars, which cost nothing."""
     S, *gaps = (dp.LowRank(a.values * a.weights, b.values) for a, b in zip(x, y, strict=True))
     O, E = (
-        replace(form, softplus=True) if len(a.weights) > 1 else namespace(a).logaddexp(a.weights[0], 0)
+        replace(form, softplus=True) if len(a.weights) > 1 else _softplus(a.weights[0])
         for form, a in zip(gaps, x[1:], strict=True)
     )
     return S, O, E
+
+
+def _softplus(x: Array) -> float:
+    return (jnp if isinstance(x, jax.Array) else np).logaddexp(x, 0)
 
 
 def features(

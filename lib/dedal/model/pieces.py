@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dedal import dp
 from dedal.bio.pairing import to_pairs
 from dedal.bio.sequences import letter_codes, uninformative
 from dedal.bio.tags import tagged
+from dedal.dp import single
 from dedal.model.embedding import windows
 
 SHORTEST = 30  # residues in a repeat's unit; fewer would be read as a peptide
@@ -53,7 +53,7 @@ def _originals(sequence: str) -> np.ndarray:
         S -= sliding_window_view(costs, len(x))[::-1]
         while True:
             S[:, found[window] >= 0] = -np.inf
-            (excess,), (partners,) = dp.best_path(S[None], 3.0, 1.0, backend="cpu")
+            excess, partners = single.best_path(S[None], 3.0, 1.0)
             if excess < LEAST_EXCESS:
                 break
             earlier, later = (to_pairs(partners) + window.start).T

@@ -8,9 +8,9 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from dedal import dp
+from dedal.dp import single
 from dedal.model.head import Parameters
 
 _LETTERS = np.eye(26, dtype=np.float32)
@@ -23,7 +23,7 @@ def sharpened(matrices: Parameters, x: np.ndarray, y: np.ndarray, nats: float) -
     (S, O, E), letters = matrices, dp.Lookup(_SAME, x[None], y[None])
     shorter = min(len(x), len(y))
     tau = shorter / (shorter + 4)  # a peptide's few letters must count for more
-    paired = np.asarray(dp.posteriors(letters, _OPEN, _EXTEND, tau=tau, backend="cpu"))[0]
+    paired = single.posteriors(letters, _OPEN, _EXTEND, tau)
     # Any two proteins have a best stretch of letters. The power leaves only those that are beyond doubt.
     of_x, of_y = (paired.sum(axis=axis)[:, None] ** 4 for axis in (1, 0))
     # The factors of the chance that either of a cell's two residues is paired.
@@ -42,7 +42,11 @@ def sharpened(matrices: Parameters, x: np.ndarray, y: np.ndarray, nats: float) -
 
 def _widened(chances: np.ndarray) -> np.ndarray:
     """Even an exact match is in doubt at its last two residues, since it could stop short of them."""
-    return sliding_window_view(np.pad(chances[:, 0], 2), 5).max(axis=1, keepdims=True)
+    widened = chances.copy()
+    for shift in 1, 2:
+        np.maximum(widened[shift:], chances[:-shift], out=widened[shift:])
+        np.maximum(widened[:-shift], chances[shift:], out=widened[:-shift])
+    return widened
 
 
 def _plus(form: dp.LowRank, x: np.ndarray, y: np.ndarray) -> dp.LowRank:

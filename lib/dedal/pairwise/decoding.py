@@ -7,6 +7,7 @@ import numpy as np
 
 from dedal import dp
 from dedal.bio.pairing import to_pairs
+from dedal.dp import single
 from dedal.dp.problem import Mode
 from dedal.model.config import Decoding
 
@@ -50,21 +51,19 @@ class Decoded(NamedTuple):
 
 def decode(matrices: Parameters, mode: Mode, tau: float, settings: Decoding) -> Decoded:
     S, O, E = matrices
-    posteriors = np.asarray(dp.posteriors(S, O, E, tau=tau, mode=mode, backend="cpu"))
+    posteriors = single.posteriors(S, O, E, tau, mode)
     if settings.best_path:
-        (score,), partners = dp.best_path(S, O, E, mode=mode, backend="cpu")
-        return Decoded(matrices, posteriors[0], to_pairs(partners[0]), float(score))
+        score, partners = single.best_path(S, O, E, mode)
+        return Decoded(matrices, posteriors, to_pairs(partners), score)
     # Relative to the peak, so that even the most doubtful alignment keeps its likeliest stretch.
     threshold, *gaps = posteriors.max() * np.array(
         [settings.threshold, settings.gap_open, settings.gap_extend], "f"
     )
-    if mode == "global":  # where a doubtful pair is better than two gaps
-        partners = dp.best_path(posteriors, gaps[0], gaps[1], mode=mode, backend="cpu")[1]
-    else:
-        partners = dp.decode(
-            posteriors, threshold=threshold, gap_open=gaps[0], gap_extend=gaps[1], backend="cpu"
-        )
-    return Decoded(matrices, posteriors[0], to_pairs(partners[0]), np.nan)
+    # As `dp.decode`; but end to end, a doubtful pair is better than two gaps.
+    within: Mode = "global" if mode == "global" else "local"
+    earnings = posteriors if mode == "global" else posteriors - threshold
+    partners = single.best_path(earnings[None], gaps[0], gaps[1], within)[1]
+    return Decoded(matrices, posteriors, to_pairs(partners), np.nan)
 
 
 def spelt_out(matrices: Parameters) -> list[np.ndarray]:

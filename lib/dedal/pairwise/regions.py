@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from dedal import dp
 from dedal.bio.pairing import to_pairs
+from dedal.dp import single
 from dedal.pairwise.boxes import Box
 from dedal.pairwise.scorers import Embedded, LearnedScorer
 from dedal.pairwise.significance import Verdict
@@ -22,7 +22,7 @@ def find(scorer: LearnedScorer, x: Embedded, y: Embedded, within: Box, of_pair: 
     while waiting:
         rest = waiting.pop()
         S, O, E = scorer.matrices(x.part(rest.x), y.part(rest.y), "homology")
-        if not len(pairs := to_pairs(dp.best_path(S, O, E, backend="cpu")[1][0])):
+        if not len(pairs := to_pairs(single.best_path(S, O, E)[1])):
             continue
         box = Box.around(pairs + rest.starts)
         verdict = scorer.judge(x, y, box).at_most(of_pair) if found else of_pair

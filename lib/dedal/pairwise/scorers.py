@@ -18,11 +18,13 @@ from scoring_matrices import ScoringMatrix
 from dedal import dp
 from dedal.bio import words
 from dedal.bio.sequences import MAX_LENGTH, STANDARD, letter_codes, uninformative
+from dedal.dp import single
 from dedal.dp.problem import Mode
 from dedal.errors import DedalError
-from dedal.model import checkpoint, head, pieces, pooling
+from dedal.model import checkpoint, head, pieces, pooling, profile, sixteen_bit
 from dedal.model.config import Decoding
 from dedal.model.embedding import Embedder
+from dedal.model.profile import Profile
 from dedal.pairwise import closeness, significance
 from dedal.pairwise.boxes import Box
 from dedal.pairwise.decoding import USUAL, Decoded, Parameters, Reading, decode
@@ -37,6 +39,7 @@ class Embedded(NamedTuple):
     forms: dict[str, list[head.Factors]]
     vectors: np.ndarray = NOTHING  # see dedal.model.pooling
     novel: np.ndarray = NOTHING  # see dedal.model.pieces
+    profile: Profile | None = None  # of a query, where it was asked for
 
     @property
     def sequence(self) -> str:
@@ -52,10 +55,20 @@ class Embedded(NamedTuple):
     def heeded(self) -> np.ndarray:
         """The letters, with IGNORED wherever the homology score sees none."""
         seen = self.forms["homology"][0].values[0, :, :-1].any(axis=1)
-        return np.where(seen, self.letters, significance.IGNORED).astype(np.int32)
+        return np.where(seen, self.letters, significance.IGNORED).astype(np.uint8)
 
 
 _head = jax.jit(hk.transform(head.features).apply, static_argnums=2)
+_profile = jax.jit(hk.transform(profile.learned).apply, static_argnums=2)
+
+
+def _padded(sequence: str, states: np.ndarray) -> tuple[np.ndarray, head.Residues]:
+    """To one of a few sizes, because each is compiled."""
+    length = len(sequence)
+    size = max(2 ** math.ceil(math.log2(length)), 256) if length <= 4096 else -(-length // 4096) * 4096
+    padded = np.zeros((1, size, *states.shape[1:]), np.float32)
+    padded[0, :length] = states
+    return padded, head.Residues.of([sequence], size)
 
 
 class _Preparing(ABC):
@@ -89,12 +102,23 @@ class LearnedScorer(_Preparing):
     def embed(self, sequence: str) -> np.ndarray:
         return np.asarray(self._features(sequence, self._pieces(sequence))[0].embedding[0])
 
-    def prepare(self, sequence: str) -> Embedded:
+    @property
+    def arithmetic(self) -> str:
+        return sixteen_bit.arithmetic() or jax.default_backend()
+
+    def prepare(self, sequence: str, with_profile: bool = False) -> Embedded:
         cut = self._pieces(sequence)
         features, states = self._features(sequence, cut)
         metric = self.model.params.get("search", {}).get("metric")
         vectors = pooling.vectors(metric, states, uninformative(sequence)) if metric else NOTHING
-        return Embedded(letter_codes(sequence), features.forms, vectors, cut.novel)
+        own = self._profile(sequence, states) if with_profile else None
+        return Embedded(letter_codes(sequence), features.forms, vectors, cut.novel, own)
+
+    def _profile(self, sequence: str, states: np.ndarray) -> Profile:
+        if not (weights := self.model.params.get("profile")):
+            return profile.classical(letter_codes(sequence))
+        found = _profile(weights, None, self.model.config.head, *_padded(sequence, states))
+        return Profile(*(np.asarray(part)[0, : len(sequence)] for part in found))
 
     def _pieces(self, sequence: str) -> pieces.Pieces:
         if self.model.config.head.separate_homology:
@@ -110,11 +134,7 @@ class LearnedScorer(_Preparing):
 
     def _read(self, piece: str) -> tuple[head.Features, np.ndarray]:
         length, config = len(piece), self.model.config
-        # Few sizes, because each is compiled.
-        padded = max(2 ** math.ceil(math.log2(length)), 256) if length <= 4096 else -(-length // 4096) * 4096
-        states = np.zeros((1, padded, len(config.head.taps), config.encoder.width), np.float32)
-        states[0, :length] = self.states(piece)
-        residues = head.Residues.of([piece], padded)
+        states, residues = _padded(piece, self.states(piece))
         features = _head(self._weights, None, config.head, states, residues)
         if self._tuned:
             own = _head(self._tuned, None, config.head.for_alignment(), states, residues)
@@ -129,7 +149,7 @@ class LearnedScorer(_Preparing):
 
     def homology_score(self, x: Embedded, y: Embedded) -> float:
         S, O, E = self.matrices(x, y, "homology")
-        return float(dp.score(S, O, E, tau=self.model.config.head.homology_tau, backend="cpu")[0])
+        return single.score(S, O, E, self.model.config.head.homology_tau)
 
     def decode(self, x: Embedded, y: Embedded, mode: Mode, reading: Reading = USUAL) -> Decoded:
         matrices, own = self.matrices(x, y), self.model.config.decoding
@@ -151,7 +171,7 @@ class LearnedScorer(_Preparing):
         """Of the whole pair, or of one box of it."""
         a, b = (x.part(box.x), y.part(box.y)) if box else (x.part(x.novel), y.part(y.novel))
         sides = [(x.vectors, len(x.letters), box and box.x), (y.vectors, len(y.letters), box and box.y)]
-        letters = a.heeded(), b.heeded()[None]
+        letters = a.heeded(), b.heeded(), np.array([len(b.letters)])
         bias, hydropathy = significance.compositions(*letters)
         return Measures(
             self.homology_score(a, b),
@@ -236,7 +256,7 @@ class MatrixScorer(_Preparing):
         decoded = decode((S, O, E), mode, self.tau * reading.warmth, settings)
         if settings.best_path:
             return decoded
-        return decoded._replace(best_score=float(dp.score(S, O, E, mode=mode, backend="cpu")[0]))
+        return decoded._replace(best_score=single.score(S, O, E, mode=mode))
 
 
 Scorer = LearnedScorer | MatrixScorer

@@ -8,12 +8,16 @@ import numpy as np
 
 from dedal import dp
 from dedal.bio.sequences import HYDROPATHY, STANDARD, blosum62, letter_codes
+from dedal.dp import single
+from dedal.dp.cpu import byte_scan
 from dedal.model.head import log_cells
 
 # Swiss-Prot's composition, in the order of STANDARD.
 _USUAL = np.array([82, 14, 55, 67, 39, 71, 23, 59, 58, 96, 24, 41, 47, 39, 55, 66, 54, 69, 11, 30]) / 1000
+_STANDARD = letter_codes(STANDARD)
 IGNORED = ord("X") - ord("A")  # stands for each letter that the homology score does not heed
-LAMBDA, K = 0.267, 0.041  # Karlin and Altschul's, for BLOSUM62 with BLAST's usual gaps
+GAPS = 12.0, 1.0  # BLAST's usual ones
+LAMBDA, K = 0.267, 0.041  # Karlin and Altschul's, for BLOSUM62 with those gaps
 
 type Values = np.ndarray | float  # for one pair or many
 
@@ -47,35 +51,37 @@ class Measures(NamedTuple):
     m: Values
 
 
-def compositions(x: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From rows of letters, two ways in which unrelated proteins can be alike.
+def compositions(x: np.ndarray, targets: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From x's letters and the targets', end to end, two ways in which unrelated proteins can be alike.
 
     The bias is near 1 if both compositions are unusual in the same way, and otherwise near 0.
     The hydropathy is the lower of the two means, which is above 0 only for two membrane proteins.
     """
-
-    def described(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cells, standard = (rows + 26 * np.arange(len(rows))[:, None]).ravel(), letter_codes(STANDARD)
-        counts = np.bincount(cells, minlength=26 * len(rows)).reshape(-1, 26)[:, standard]
-        lengths = counts.sum(axis=1)
-        excess = (counts - _USUAL * lengths[:, None]) / np.sqrt(_USUAL)
-        directions = excess / (np.linalg.norm(excess, axis=1, keepdims=True) + 1e-9)
-        return directions, counts @ HYDROPATHY[standard] / np.maximum(lengths, 1)
-
-    ((direction,), own), (directions, means) = described(x[None]), described(targets)
-    return np.maximum(directions @ direction, 0) ** 4, np.maximum(np.minimum(own, means), 0)
+    cells = np.append(x, targets) + np.repeat(26 * np.arange(len(lengths) + 1), np.append(len(x), lengths))
+    counts = np.bincount(cells, minlength=26 * (len(lengths) + 1)).reshape(-1, 26)[:, _STANDARD]
+    totals = counts.sum(axis=1)
+    excess = (counts - _USUAL * totals[:, None]) / np.sqrt(_USUAL)
+    directions = excess / (np.linalg.norm(excess, axis=1, keepdims=True) + 1e-9)
+    means = counts @ HYDROPATHY[_STANDARD] / np.maximum(totals, 1)
+    return np.maximum(directions[1:] @ directions[0], 0) ** 4, np.maximum(np.minimum(means[0], means[1:]), 0)
 
 
-def letter_scores(x: np.ndarray, targets: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
-    """Classical Smith-Waterman's, with BLOSUM62 and BLAST's usual gaps."""
-    pairs = dp.Lookup(_by_code(), np.tile(x, (len(targets), 1)), targets)
-    return np.asarray(dp.score(pairs, 12.0, 1.0, sizes, backend="cpu"))
+def letter_scores(x: np.ndarray, targets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Classical Smith-Waterman's, with BLOSUM62 and BLAST's usual gaps. The targets lie end to end."""
+    starts, scores = np.cumsum(lengths) - lengths, np.full(len(lengths), byte_scan.CEILING, float)
+    if len(lengths) > 1:
+        O, E = (np.full(len(x), gap) for gap in GAPS)
+        scores[:] = byte_scan.best_scores(_by_code()[x], O, E, targets + np.uint8(1), starts, lengths)
+    for k in np.flatnonzero(scores == byte_scan.CEILING):
+        pair = dp.Lookup(_by_code(), x[None], targets[None, starts[k] : starts[k] + lengths[k]])
+        scores[k] = single.score(pair, *GAPS)
+    return scores
 
 
 @cache
 def _by_code() -> np.ndarray:
-    table, codes = np.full((26, 26), -1, np.float32), letter_codes(STANDARD)
-    table[np.ix_(codes, codes)] = blosum62()
+    table = np.full((26, 26), -1, np.float32)
+    table[np.ix_(_STANDARD, _STANDARD)] = blosum62()
     return table
 
 

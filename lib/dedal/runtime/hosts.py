@@ -1,13 +1,19 @@
 """Data parallelism: every device of every host holds the weights, and takes a share of each batch."""
 
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
+from jax._src.distributed import global_state
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from dedal.errors import DedalError
+
+A_YEAR = 365 * 86_400_000  # in milliseconds; a host that dies is noticed by its missing heartbeat
+_TURNS = itertools.count()
 
 
 def join(hosts: str | None) -> None:
@@ -16,11 +22,21 @@ def join(hosts: str | None) -> None:
         return
     address, *numbers = hosts.split(",")
     if hosts == "auto":
-        jax.distributed.initialize()
-    elif len(numbers) == 2 and all(number.strip().isdigit() for number in numbers):
+        try:
+            jax.distributed.initialize()
+        except ValueError as error:
+            raise DedalError(
+                'hosts is "auto", but this is no Slurm job or TPU pod; leave it out, '
+                'or give "address:port,count,rank"'
+            ) from error
+    elif (
+        len(numbers) == 2 and all(n.strip().isdigit() for n in numbers) and int(numbers[1]) < int(numbers[0])
+    ):
         jax.distributed.initialize(address, int(numbers[0]), int(numbers[1]))
     else:
-        raise DedalError(f'hosts must be "auto" or "address:port,count,rank", not {hosts!r}')
+        raise DedalError(
+            f'hosts must be "auto" or "address:port,count,rank", with ranks from 0, not {hosts!r}'
+        )
 
 
 def place() -> tuple[int, int]:
@@ -33,9 +49,34 @@ def is_first() -> bool:
     return place()[0] == 0
 
 
+@contextmanager
+def together() -> Iterator[None]:
+    """No host leaves the block until all have, however long that takes. One's error is then everyone's."""
+    outcome = "it stopped"
+    try:
+        yield
+        outcome = ""
+    except DedalError as error:
+        outcome = str(error)
+        raise
+    finally:
+        outcomes = _gathered(outcome) if jax.distributed.is_initialized() else []
+    for rank, failure in enumerate(outcomes):
+        if failure:
+            raise DedalError(f"the host of rank {rank} failed: {failure}")
+
+
 def wait() -> None:
-    if jax.distributed.is_initialized():
-        multihost_utils.sync_global_devices("dedal")
+    with together():
+        pass
+
+
+def _gathered(own: str) -> list[str]:
+    # JAX's public barrier is a collective, which on CPUs gives up after 30 seconds.
+    client, turn, (rank, count) = global_state.client, next(_TURNS), place()
+    assert client
+    client.key_value_set(f"dedal/{turn}/{rank}", own)
+    return [client.blocking_key_value_get(f"dedal/{turn}/{k}", A_YEAR) for k in range(count)]
 
 
 @cache

@@ -14,7 +14,7 @@ from dedal.model import pooling
 from dedal.pairwise.aligner import Aligner
 from dedal.pairwise.boxes import Box
 from dedal.pairwise.decoding import Decoded
-from dedal.pairwise.scorers import Embedded, LearnedScorer
+from dedal.pairwise.scorers import Embedded
 from dedal.search.hits import Hits
 from dedal.search.ranking import Ranked, Ranker
 
@@ -24,7 +24,6 @@ type Candidate = tuple[int, float, float]  # its place in the index, its score a
 
 @dataclass(frozen=True)
 class HitAligner:
-    scorer: LearnedScorer
     ranker: Ranker
     evalue: float
     max_hits: int
@@ -42,7 +41,7 @@ class HitAligner:
         return Hits(query, [alignment for alignment, _ in found], [working for _, working in found])
 
     def _again(self, query: Record, candidate: Candidate, row: int) -> Decoded:
-        rows = self._explain(query, self.scorer.prepare(query.sequence), candidate)
+        rows = self._explain(query, self.ranker.scorer.prepare(query.sequence), candidate)
         return next(islice(rows, row, None))[1]
 
     def _explain(
@@ -51,11 +50,16 @@ class HitAligner:
         k, score, bits = candidate
         target, verdict = self.ranker.sequences[k], None
         if self.realign:
-            y = self.scorer.prepare(target.sequence)
+            y = self.ranker.scorer.prepare(target.sequence)
         else:
             x = x._replace(forms=x.forms | {"alignment": x.forms["hit"]})
-            y, verdict = self.ranker.stored(k, target, x), self.scorer.calibration.verdict(score, bits)
-        return Aligner(self.scorer).explain(query, target, x, y, verdict=verdict, within=_affordable(x, y))
+            y, verdict = (
+                self.ranker.stored(k, target.sequence, x),
+                self.ranker.scorer.calibration.verdict(score, bits),
+            )
+        return Aligner(self.ranker.scorer).explain(
+            query, target, x, y, verdict=verdict, within=_affordable(x, y)
+        )
 
 
 def _affordable(x: Embedded, y: Embedded) -> Box | None:

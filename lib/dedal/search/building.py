@@ -1,11 +1,11 @@
-"""Making an index, adding to it and rebuilding it. Each goes on from where a killed run stopped."""
+"""Making an index, adding to it and repairing it. Each goes on from where a killed run stopped."""
 
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,106 +15,120 @@ from filelock import FileLock, Timeout
 
 from dedal.bio.sequences import MAX_LENGTH, Record
 from dedal.errors import DedalError
-from dedal.model import pooling
 from dedal.pairwise.scorers import LearnedScorer
 from dedal.runtime import hosts
 from dedal.runtime.progress import bar
 from dedal.runtime.threads import THREADS, in_order
-from dedal.search import codes
-from dedal.search.storage import HEADER, STARTS, TEXT, Header, Sequences
+from dedal.search import prefilter, storage
+from dedal.search.codes import Codec, Codes
+from dedal.search.sequences import Sequences, parsed, write
+from dedal.search.storage import HEADER, KINDS, STARTS, TEXT, Header, StoredCodes
 
-PART = 2**15  # residues; a kill loses at most one part on each host
-DONE, LOCK = "finished parts", ".lock"
+PART = 2**15  # residues; the hosts take parts in turn
+LOCK, REPAIRED = ".lock", ".repaired"
 
 
 def build(
     folder: Path, records: Iterable[Record], scorer: LearnedScorer, name: str, how: str, progress: bool = True
 ) -> None:
     """`how` is "extend" if `records` begin with those held, "append" if they are others, or "rebuild"."""
-    rows, vectors = codes.encode(scorer.prepare("M"))
-    wanted = Header(name, scorer.id, rows.shape[1], vectors.shape[1])
-    with _locked(folder):
-        if hosts.is_first():
-            _store(folder, records, wanted, how)
-        hosts.wait()
+    codec = Codec.of(scorer.model)
+    with ExitStack() as stack:
+        with hosts.together():
+            if hosts.is_first():
+                _lock(folder, stack)
+                if not (folder / HEADER).exists():
+                    Header(name, scorer.id, codec.id).write(folder)
+                _store(folder, records, how)
         held = Header.read(folder)
-        wanted = replace(wanted, stored=held.stored, embedded=held.stored)
-        sequences = Sequences(folder, held.stored)
-        _embed(
-            folder, sequences, held.embedded if held.model_id == scorer.id else 0, wanted, scorer, progress
-        )
-        hosts.wait()
-        if hosts.is_first():
-            wanted.write(folder)
-            shutil.rmtree(folder / DONE, ignore_errors=True)
-            for path in chain(folder.glob("*.residues"), folder.glob("*.vectors")):
-                if path.name not in wanted.files:
-                    path.unlink()
-        hosts.wait()
+        wanted = replace(held, model=name, model_id=scorer.id, codec=codec.id, embedded=held.stored)
+        sequences = held.sequences(folder)
+        with hosts.together():
+            _embed(folder, sequences, wanted, scorer, codec, progress)
+        with hosts.together():
+            if hosts.is_first():
+                codes = StoredCodes(folder, wanted, sequences, codec)
+                wanted = prefilter.clustered(folder, wanted, sequences, codes, codec)
+                wanted.write(folder)
+                _tidy(folder, wanted)
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    with ExitStack() as stack:
-        if hosts.is_first():
-            others = folder.exists() and (folder.is_file() or any(folder.glob("[!.]*")))
-            if others and not (folder / HEADER).exists():
-                raise DedalError(f"{folder}: it is there already, and is not an index; name a new folder")
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(FileLock(folder / LOCK).acquire(timeout=0))
-            except Timeout as error:
-                raise DedalError(f"{folder}: another process is building this index") from error
-        yield
+def _lock(folder: Path, stack: ExitStack) -> None:
+    others = folder.exists() and (folder.is_file() or any(folder.glob("[!.]*")))
+    if others and not (folder / HEADER).exists():
+        raise DedalError(f"{folder}: it is there already, and is not an index; name a new folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        stack.enter_context(FileLock(folder / LOCK).acquire(timeout=0))
+    except Timeout as error:
+        raise DedalError(f"{folder}: another process is building this index") from error
 
 
-def _store(folder: Path, records: Iterable[Record], wanted: Header, how: str) -> None:
+def _tidy(folder: Path, header: Header) -> None:
+    shutil.rmtree(folder / "finished parts", ignore_errors=True)  # of an earlier format
+    for kind in *KINDS, "clusters":
+        for path in folder.glob(f"{'[0-9a-f]' * 12}*.{kind}"):
+            if path.name not in (*header.files, header.clusters):
+                path.unlink()
+
+
+def _store(folder: Path, records: Iterable[Record], how: str) -> None:
     """The new sequences count only once all have been read, so bad input leaves the index as it was."""
-    if not (folder / HEADER).exists():
-        wanted.write(folder)
-    header = Header.read(folder)
-    held = Sequences(folder, header.stored)
-    if how == "rebuild":
-        try:
-            header.open(folder, held)
-        except DedalError:  # truncated
-            shutil.rmtree(folder / DONE, ignore_errors=True)
-            replace(header, embedded=0).write(folder)
-        return
-    if header.model_id == wanted.model_id:
-        header.open(folder, held)  # or a truncated file would be padded out with zeros
-    count, ends = len(held), np.array(held.ends, "<i8")
-    with ExitStack() as stack:
-        text = stack.enter_context(_opened(folder / TEXT, int(ends[0])))
-        starts = [stack.enter_context(_opened(folder / name, 8 * count)) for name in STARTS]
-
-        def mark_ends() -> None:
-            for file, end in zip(starts, ends, strict=True):
-                file.write(end.tobytes())
-
-        mark_ends()
-        for name, sequence in _others(held, records) if how == "append" else _after(held, records, folder):
-            ends += (
-                text.write(f"{name}\t{sequence}\n".encode()),
-                len(sequence),
-                len(pooling.spans(len(sequence))),
-            )
-            count += 1
-            mark_ends()
+    header, rest = Header.read(folder), iter(records)
+    try:
+        held = header.sequences(folder)
+    except DedalError:
+        if not _repaired(folder, header, rest if how == "extend" else _lines(folder / TEXT)):
+            raise
+        held = header.sequences(folder)
+    else:
+        if how == "extend":
+            _check_same(held, rest, folder)
+    count = len(held) + _write(folder, held, _others(held, rest) if how == "append" else rest)
     if not count:
         raise DedalError(f"{folder}: there are no sequences to index")
-    replace(header, stored=count).write(folder)
+    grown = replace(header, stored=count, checksums={})
+    replace(grown, checksums=header.checksums | storage.checksums(grown.sequences(folder))).write(folder)
 
 
-def _after(held: Sequences, records: Iterable[Record], folder: Path) -> Iterator[Record]:
-    rest = iter(records)
+def _write(folder: Path, held: Sequences, records: Iterable[Record]) -> int:
+    ends = [int(starts[-1]) for starts in held.starts]
+    with ExitStack() as stack:
+        text = stack.enter_context(_opened(folder / TEXT, ends[0]))
+        starts = [stack.enter_context(_opened(folder / name, 8 * len(held))) for name in STARTS]
+        for file, end in zip(starts, ends, strict=True):
+            file.write(end.to_bytes(8, "little"))
+        return write(records, ends, text, *starts)
+
+
+def _repaired(folder: Path, header: Header, records: Iterator[Record]) -> bool:
+    """Writes the sequences again, if the first of `records` are exactly those that were stored."""
+    place, unchecked = folder / REPAIRED, replace(header, checksums={})
+    place.mkdir(exist_ok=True)
+    try:
+        first = (record for _, record in zip(range(header.stored), records, strict=False))
+        same = _write(place, replace(header, stored=0).sequences(place), first) == header.stored
+        if same := same and storage.checksums(unchecked.sequences(place)).items() <= header.checksums.items():
+            for name in TEXT, *STARTS:
+                (place / name).replace(folder / name)
+        return same
+    finally:
+        shutil.rmtree(place)
+
+
+def _lines(path: Path) -> Iterator[Record]:
+    if path.exists():
+        with path.open("rb") as file:
+            yield from map(parsed, file)
+
+
+def _check_same(held: Sequences, records: Iterator[Record], folder: Path) -> None:
     for number, record in enumerate(held, 1):
-        if next(rest, None) != record:
+        if next(records, None) != record:
             raise DedalError(
                 f"{folder}: it holds other sequences, from record {number} ({record.id!r}) on; "
                 "add these to them with --append, or name a new folder"
             )
-    return rest
 
 
 def _others(held: Sequences, records: Iterable[Record]) -> Iterator[Record]:
@@ -123,49 +137,59 @@ def _others(held: Sequences, records: Iterable[Record]) -> Iterator[Record]:
 
 
 def _embed(
-    folder: Path, sequences: Sequences, first: int, wanted: Header, scorer: LearnedScorer, progress: bool
+    folder: Path, sequences: Sequences, wanted: Header, scorer: LearnedScorer, codec: Codec, progress: bool
 ) -> None:
-    """Each part has its own range of the files, so hosts write side by side."""
-    starts = sequences.residue_starts
-    cuts = np.unique(
-        [first, *np.searchsorted(starts, np.arange(starts[first], starts[-1], PART)), len(sequences)]
+    """Whatever fails its checksum. Each has its own range of the files, so hosts write side by side."""
+    paths, (rank, count), devices = (
+        [folder / name for name in wanted.files],
+        hosts.place(),
+        jax.local_devices(),
     )
-    rank, count = hosts.place()
-    marks = {(a, b): folder / DONE / f"{wanted.model_id}-{a}-{b}" for a, b in pairwise(cuts.tolist())}
-    parts = [part for part, mark in list(marks.items())[rank::count] if not mark.exists()]
-    devices = jax.local_devices()
-    scorers = [scorer, *(scorer.on(device) for device in devices[1:])]
+    scorers, parts = [scorer, *map(scorer.on, devices[1:])], sequences.residue_starts[:-1] // PART
+    starts = [
+        sequences.residue_starts * codec.residue_bytes,
+        sequences.vector_starts * codec.vector_bytes,
+        np.arange(len(sequences) + 1) * 4,
+    ]
 
-    def encode(k: int) -> tuple[np.ndarray, np.ndarray]:
-        return codes.encode(scorers[k % len(scorers)].prepare(sequences[k].sequence))
+    def is_sound(k: int, files: list[BinaryIO]) -> bool:
+        found = []
+        for file, offsets in zip(files, starts, strict=True):
+            file.seek(offsets[k])
+            found.append(np.frombuffer(file.read(offsets[k + 1] - offsets[k]), np.uint8))
+        return found[2].tobytes() == checksum(k, Codes(found[0], found[1]))
 
-    order = (k for part in parts for k in range(*part))
+    def checksum(k: int, codes: Codes) -> bytes:
+        return codes.checksum(sequences.residues(k)).to_bytes(4, "little")
+
+    def encode(k: int) -> tuple[bytes, ...]:
+        codes = codec.encode(scorers[k % len(scorers)].prepare(sequences[k].sequence))
+        return codes.residues.tobytes(), codes.vectors.tobytes(), checksum(k, codes)
+
+    with ExitStack() as stack:
+        files = [stack.enter_context(_opened(path)) for path in paths]
+        own = np.flatnonzero(parts % count == rank)
+        missing = own[[not is_sound(k, files) for k in own.tolist()]]
     encoded = in_order(
-        encode, order, lambda k: (starts[k + 1] - starts[k]) / MAX_LENGTH, max(THREADS, len(devices))
+        encode, missing, lambda k: sequences.lengths(k) / MAX_LENGTH, max(THREADS, len(devices))
     )
-    total = sum(int(starts[b] - starts[a]) for a, b in parts)
+    total = int(sequences.lengths(missing).sum())
     with bar(None, "Indexing", total=total, unit="aa", unit_scale=True, disable=not progress) as shown:
-        for a, b in parts:
-            with (
-                _opened(folder / wanted.files[0], int(starts[a]) * wanted.residue_bytes) as residues,
-                _opened(
-                    folder / wanted.files[1], int(sequences.vector_starts[a]) * wanted.vector_bytes
-                ) as vectors,
-            ):
-                for _ in range(a, b):
-                    rows, pooled = next(encoded)
-                    residues.write(rows.tobytes())
-                    vectors.write(pooled.tobytes())
-                    shown.update(len(rows))
-            marks[a, b].parent.mkdir(exist_ok=True)
-            marks[a, b].touch()
+        for _, part in groupby(missing, parts.__getitem__):
+            with ExitStack() as stack:
+                files = [stack.enter_context(_opened(path)) for path in paths]
+                for k in part:
+                    for file, offsets, data in zip(files, starts, next(encoded), strict=True):
+                        file.seek(offsets[k])
+                        file.write(data)
+                    shown.update(int(sequences.lengths(k)))
 
 
 @contextmanager
-def _opened(path: Path, offset: int) -> Iterator[BinaryIO]:
+def _opened(path: Path, offset: int = 0) -> Iterator[BinaryIO]:
     """For writing from `offset` on. What is written has reached the disk when the block ends."""
-    path.touch()
     try:
+        path.touch()
         with path.open("r+b") as file:
             file.seek(offset)
             yield file

@@ -1,26 +1,22 @@
-"""Which targets a query is most like: candidates by their vectors, then the fused kernel's scores."""
+"""How like a query each of some targets is, from their codes."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import faiss
 import numpy as np
 
-from dedal import dp
-from dedal.bio.sequences import Record, letter_codes
 from dedal.bio.words import contained_bits
+from dedal.dp.cpu.table_scan import Table
+from dedal.dp.forms import LowRank
 from dedal.model import head
 from dedal.pairwise import significance
 from dedal.pairwise.scorers import Embedded, LearnedScorer
 from dedal.pairwise.significance import Measures
-from dedal.search import codes
-from dedal.search.storage import Header, Sequences
+from dedal.search.codes import NOT_NOVEL, UNHEEDED, Codec, Codes
+from dedal.search.sequences import Sequences
 
-NEAREST = 50  # the fewest for each window of a query, so that one domain's family cannot crowd out another's
-VECTORS_AT_ONCE = 2**15
-RESIDUES_AT_ONCE = 2**13  # their factors stay in cache
+RESIDUES_AT_ONCE = 2**16
 
 
 class Ranked(NamedTuple):
@@ -29,125 +25,120 @@ class Ranked(NamedTuple):
     bits: np.ndarray
     evalues: np.ndarray
 
+    @classmethod
+    def of(cls, parts: Sequence[Ranked]) -> Ranked:
+        """Ties go by the place in the database, so that it does not matter which were scored together."""
+        whole = cls(*map(np.concatenate, zip(*parts, strict=True)))
+        order = np.lexsort((whole.targets, -whole.scores, -whole.bits))
+        return cls(*(column[order] for column in whole))
+
 
 class Ranker:
-    def __init__(self, folder: Path, header: Header):
-        self.sequences = Sequences(folder, header.stored)
-        self._residues, self._vectors = header.open(folder, self.sequences)
+    """`codes` gives each of some targets' codes, in order."""
+
+    def __init__(
+        self,
+        scorer: LearnedScorer,
+        codec: Codec,
+        sequences: Sequences,
+        codes: Callable[[np.ndarray], Iterable[Codes]],
+    ):
+        self.scorer, self.codec, self.sequences, self.codes = scorer, codec, sequences, codes
 
     def everything(self) -> np.ndarray:
         return np.arange(len(self.sequences))
 
-    def candidates(self, queries: Sequence[Embedded], count: int) -> Iterator[np.ndarray]:
-        """For each query, about `count` near targets. One pass over the vectors serves all the queries."""
-        # Each window is coloured by its whole protein. The difference speaks of its own domain.
-        each = [np.vstack([query.vectors, query.vectors[1:] - query.vectors[0]]) for query in queries]
-        asked = np.concatenate(each, dtype=np.float32)
-        # A target may come up once for each of its windows.
-        heap = faiss.ResultHeap(len(asked), min(2 * count, len(self._vectors)), keep_max=True)
-        for start in range(0, len(self._vectors), VECTORS_AT_ONCE):
-            block = self._vectors[start : start + VECTORS_AT_ONCE].astype(np.float32)
-            closeness, found = faiss.knn(asked, block, min(heap.k, len(block)), faiss.METRIC_INNER_PRODUCT)
-            heap.add_result(closeness, found + start)
-        heap.finalize()
-        owners = np.searchsorted(self.sequences.vector_starts, heap.I, side="right") - 1
-        cuts = np.cumsum(list(map(len, each)))[:-1]
-        for targets, closeness in zip(np.split(owners, cuts), np.split(heap.D, cuts), strict=True):
-            windows = len(targets) // 2
-            ranked = targets.ravel()[np.argsort(-closeness[: windows + 1], axis=None, kind="stable")]
-            best = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:count]]
-            yield np.union1d(best, targets[windows + 1 :, : max(count // max(windows, 1), NEAREST)])
+    def contained(self, query: Embedded, alike: np.ndarray) -> dict[int, float]:
+        """`contained_bits`, for targets that share a word with the query. It is 0 for all others."""
+        sequence = query.sequence
+        return {k: contained_bits(sequence, self.sequences[k].sequence) for k in alike.tolist()}
 
     def rank(
         self,
-        scorer: LearnedScorer,
         query: Embedded,
         targets: np.ndarray,
         alike: np.ndarray,
         evalue: float = math.inf,
+        most: int | None = None,
     ) -> Ranked:
-        """Those of the targets that reach the E-value. Only the `alike` share any word with the query."""
-        contained, sequence = np.zeros(len(targets)), query.sequence
-        for k in np.flatnonzero(np.isin(targets, alike)):
-            contained[k] = contained_bits(sequence, self.sequences[targets[k]].sequence)
+        """The best `most` that reach the E-value, or more. Only the `alike` share a word with the query."""
+        known, comparison = self.contained(query, np.intersect1d(targets, alike)), Comparison(self, query)
+        contained, measures = (
+            np.array([known.get(k, 0.0) for k in targets.tolist()]),
+            comparison.forwards(targets),
+        )
 
-        def hopeful(measures: Measures) -> np.ndarray:
-            return len(self.sequences) * 2.0 ** -scorer.calibration.bits(measures, contained) <= evalue
+        def ranked(some: np.ndarray, backwards: np.ndarray | float) -> Ranked:
+            own = Measures(*measures[:, some])._replace(backwards=backwards)
+            bits = self.scorer.calibration.bits(own, contained[some])
+            return Ranked(targets[some], np.asarray(own.score), bits, len(self.sequences) * 2.0**-bits)
 
-        kept, measures = self.measure(query, targets, scorer.model.config.head.homology_tau, hopeful)
-        bits = scorer.calibration.bits(measures, contained[kept])
-        order = np.lexsort((-np.asarray(measures.score), -bits))
-        evalues = len(self.sequences) * 2.0 ** -bits[order]
-        return Ranked(targets[kept][order], np.asarray(measures.score)[order], bits[order], evalues)
+        # The backwards score can only count against a target, so those that fail without it are spared it.
+        hopes, most = ranked(np.arange(len(targets)), 0.0), most or len(targets)
+        waiting = np.argsort(-hopes.bits)[: (hopes.evalues <= evalue).sum()]
+        found = ranked(waiting[:most], comparison.backwards(targets[waiting[:most]]))
+        rivals = waiting[most:][hopes.bits[waiting[most:]] >= found.bits.min(initial=math.inf)]
+        return Ranked.of([found, ranked(rivals, comparison.backwards(targets[rivals]))])
 
-    def measure(
-        self,
-        query: Embedded,
-        targets: np.ndarray,
-        tau: float,
-        hopeful: Callable[[Measures], np.ndarray] | None = None,
-    ) -> tuple[np.ndarray, Measures]:
-        """As `LearnedScorer.measure`, for the targets that are `hopeful`; and which those are.
+    def stored(self, target: int, sequence: str, like: Embedded) -> Embedded:
+        (codes,) = self.codes(np.array([target]))
+        return self.codec.decode(codes, sequence, like)
 
-        The backwards score can only count against a target, so the others are spared it.
-        """
-        x, table = query.part(query.novel), np.zeros((len(Measures._fields), len(targets)))
-        own, similarities = x.heeded(), self.similarities(x.vectors, targets)
-        for batch, scores, letters, sizes in self._scored(x, targets, tau):
-            composition, classical = (
-                significance.compositions(own, letters),
-                significance.letter_scores(own, letters, sizes),
+
+class Comparison:
+    """Of one query with many targets. It gives what `LearnedScorer.measure` does for a pair."""
+
+    def __init__(self, ranker: Ranker, query: Embedded):
+        self._ranker, self._query = ranker, query.part(query.novel)
+        S, O, E = head.matrices(self._query.forms["homology"], self._query.forms["homology"])
+        assert not isinstance(O, LowRank) and not isinstance(E, LowRank)
+        tau = ranker.scorer.model.config.head.homology_tau
+        self._table = Table(ranker.codec.table(np.asarray(S.x[0]).T), O, E, tau)
+
+    def forwards(self, targets: np.ndarray) -> np.ndarray:
+        """[measure, target], with 0 for the backwards score."""
+        own, found = self._query.heeded(), [np.zeros((len(Measures._fields), 0))]
+        for codes, rows, letters, lengths in self._batches(targets):
+            scores = self._table.scores(self._ranker.codec.terms(rows, letters), lengths)
+            letters[rows[:, -1] & UNHEEDED > 0] = significance.IGNORED
+            bias, hydropathy = significance.compositions(own, letters, lengths)
+            classical, n = significance.letter_scores(own, letters, lengths), np.full(len(lengths), len(own))
+            found.append(
+                np.array(
+                    Measures(
+                        scores, 0 * scores, self._similarities(codes), bias, hydropathy, classical, n, lengths
+                    )
+                )
             )
-            table[:, batch] = scores, 0 * scores, similarities[batch], *composition, classical, *sizes.T
-        kept = hopeful(Measures(*table)) if hopeful else np.ones(len(targets), bool)
-        backwards = np.empty(kept.sum())
-        for batch, scores, *_ in self._scored(x.part(slice(None, None, -1)), targets[kept], tau):
-            backwards[batch] = scores
-        return kept, Measures(*table[:, kept])._replace(backwards=backwards)
+        return np.hstack(found)
 
-    def _scored(self, query: Embedded, targets: np.ndarray, tau: float) -> Iterator[tuple[np.ndarray, ...]]:
-        """Batches: their places among the targets, their scores, their heeded letters and their sizes."""
-        lengths, forms = self.sequences.lengths(targets), query.forms["homology"]
-        in_text = self.sequences.text_starts[targets + 1] - lengths - 1
-        places = np.stack([self.sequences.residue_starts[targets], in_text], axis=1)
-        (S, O, E), n = head.matrices(forms, forms), len(query.letters)
-        order, done = np.argsort(-lengths), 0
-        # Made once: touching fresh memory for each batch would add a third to the time.
-        x = S.x.repeat(max(RESIDUES_AT_ONCE // n, 1), axis=0)
-        room = np.empty((lengths.max(initial=RESIDUES_AT_ONCE), x.shape[2]), np.float32)
-        while done < len(order):
-            longest = lengths[order[done]]
-            batch = order[done : done + max(RESIDUES_AT_ONCE // max(longest, n), 1)]
-            y = room[: len(batch) * longest].reshape(len(batch), longest, -1)
-            novel, letters = lengths[batch], np.full(y.shape[:2], significance.IGNORED, np.int32)
-            codes.expand(self._residues, self.sequences.text, places[batch], novel, y, letters)
-            sizes = np.stack([np.full(len(batch), n), novel], axis=1)
-            scores = dp.score(dp.LowRank(x[: len(batch)], y), O, E, sizes, tau, backend="cpu")
-            yield batch, np.asarray(scores), letters, sizes
-            done += len(batch)
+    def backwards(self, targets: np.ndarray) -> np.ndarray:
+        """With constant gaps, turning the target round gives the same score as turning the query."""
+        found = [
+            self._table.scores(self._ranker.codec.terms(rows[::-1], letters[::-1]), lengths[::-1])[::-1]
+            for _, rows, letters, lengths in self._batches(targets)
+        ]
+        return np.concatenate([np.zeros(0), *found])
 
-    def similarities(self, vectors: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        starts = self.sequences.vector_starts[targets]
-        counts = self.sequences.vector_starts[targets + 1] - starts
-        firsts = np.cumsum(counts) - counts
-        rows = self._vectors[np.repeat(starts - firsts, counts) + np.arange(counts.sum())]
-        return (
-            np.maximum.reduceat((rows.astype(np.float32) @ vectors.T).max(axis=1), firsts) * codes.VECTOR_STEP
-        )
+    def _batches(
+        self, targets: np.ndarray
+    ) -> Iterator[tuple[list[Codes], np.ndarray, np.ndarray, np.ndarray]]:
+        """Some targets' codes; their novel residues' rows and letters, end to end; and how many each has."""
+        sequences = self._ranker.sequences
+        for some in sequences.batches(targets, RESIDUES_AT_ONCE):
+            codes, letters, lengths = (
+                list(self._ranker.codes(some)),
+                sequences.letters(some),
+                sequences.lengths(some),
+            )
+            rows = np.concatenate([each.residues for each in codes])
+            if (copied := rows[:, -1] & NOT_NOVEL > 0).any():
+                lengths = lengths - np.add.reduceat(copied, np.cumsum(lengths) - lengths, dtype=int)
+                rows, letters = rows.compress(~copied, axis=0), letters[~copied]
+            yield codes, rows, letters, lengths
 
-    def stored(self, target: int, record: Record, like: Embedded) -> Embedded:
-        """A target as its model would prepare it for aligning, but from what the index keeps."""
-        residues, vectors = (
-            slice(*starts[target : target + 2])
-            for starts in (self.sequences.residue_starts, self.sequences.vector_starts)
-        )
-        forms, novel = codes.decode(self._residues[residues], like.forms["hit"])
-        # Homology has the same factors of S, and constant gaps.
-        factors, (S, *gaps) = forms[0].values, like.forms["homology"]
-        homology = [S._replace(values=factors), *(gap._replace(values=factors[..., -1:]) for gap in gaps)]
-        return Embedded(
-            letter_codes(record.sequence),
-            {"alignment": forms, "homology": homology},
-            self._vectors[vectors] * np.float32(codes.VECTOR_STEP),
-            novel,
-        )
+    def _similarities(self, codes: Sequence[Codes]) -> np.ndarray:
+        counts = np.array([len(each.vectors) for each in codes])
+        decoded = self._ranker.codec.vectors(np.concatenate([each.vectors for each in codes]))
+        closeness = np.einsum("td,qd->qt", decoded, self._query.vectors).max(axis=0)
+        return np.maximum.reduceat(closeness, np.cumsum(counts) - counts)

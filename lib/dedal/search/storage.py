@@ -1,35 +1,33 @@
 """An index on disk: flat files that only grow, and index.json, which says how much of each counts."""
 
 import json
+import zlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from dedal.bio.sequences import Record
 from dedal.errors import DedalError, first_line
-from dedal.runtime.files import write_json
+from dedal.runtime.files import fingerprint, write_json
+from dedal.search.codes import Codec, Codes, is_sealed
+from dedal.search.sequences import Sequences
 
-FORMAT = 2  # format 1 is the same, but marks no residue as a copy or a tag
+FORMAT = 3  # formats 1 and 2 hold their sequences in the same way, with other codes and no checksums
 HEADER, TEXT = "index.json", "sequences.tsv"
-# Where each sequence starts in the text, in the residues' codes and in the vectors; and where the last ends.
 STARTS = "text.starts", "residues.starts", "vectors.starts"
+KINDS = "residues", "vectors", "checksums"  # of the files of codes
 
 
 @dataclass(frozen=True)
 class Header:
     model: str  # a shipped model's name, or a checkpoint's folder
     model_id: str
-    residue_bytes: int
-    vector_bytes: int
+    codec: str = ""  # its id; empty in an earlier format
     stored: int = 0  # sequences
     embedded: int = 0  # the first so many of them
-
-    def __post_init__(self) -> None:
-        counts = self.residue_bytes, self.vector_bytes, self.stored, self.embedded
-        if not all(isinstance(count, int) and count >= 0 for count in counts):
-            raise ValueError(f"{counts} are not counts")
+    clustered: int = 0  # the first so many vectors; see `dedal.search.prefilter`
+    checksums: dict[str, int] = field(default_factory=dict)  # of the files that every search reads whole
 
     @classmethod
     def read(cls, folder: Path) -> Header:
@@ -37,69 +35,89 @@ class Header:
             raise DedalError(f"{folder}: not an index; make one with `dedal index`")
         try:
             fields = json.loads((folder / HEADER).read_bytes())
-            if (version := fields.pop("format")) <= FORMAT:
-                return cls(**fields)
+            if fields["format"] in (1, 2) and "residue_bytes" in fields:
+                stored = abs(int(fields["stored"]))
+                return cls(fields["model"], fields["model_id"], "", stored, stored)
+            if (version := fields["format"]) <= FORMAT:
+                if fields.pop("checksum") != fingerprint(fields):
+                    raise ValueError("wrong checksum")
+                return cls(**{name: value for name, value in fields.items() if name != "format"})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DedalError(
-                f"{folder / HEADER}: damaged, or not an index's ({first_line(error)})"
+                f"{folder / HEADER}: damaged, or not an index's ({first_line(error)}); "
+                "copy it again, or index its FASTA file into a new folder"
             ) from error
-        raise DedalError(f"{folder}: index format {version} needs a newer dedal-workbook")
+        raise DedalError(f"{folder}: index format {version} needs a newer dedal-workbook, or is damaged")
 
     def write(self, folder: Path) -> None:
-        write_json(folder / HEADER, {"format": FORMAT, **asdict(self)})
+        fields = {"format": FORMAT, **asdict(self)}
+        write_json(folder / HEADER, fields | {"checksum": fingerprint(fields)})
 
     @property
-    def files(self) -> tuple[str, str]:
-        """Named by the model, so that a rebuild spares the old ones until it is done."""
-        return f"{self.model_id}.residues", f"{self.model_id}.vectors"
+    def files(self) -> list[str]:
+        """Named by the codec, so that a rebuild spares the old ones until it is done."""
+        return [f"{self.codec}.{kind}" for kind in KINDS]
 
-    def open(self, folder: Path, sequences: Sequences) -> tuple[np.ndarray, np.ndarray]:
-        """The codes of the embedded residues, and those of their vectors."""
-        residues, vectors = (folder / name for name in self.files)
-        return (
-            mapped(residues, "i1", sequences.residue_starts[self.embedded], self.residue_bytes),
-            mapped(vectors, "i1", sequences.vector_starts[self.embedded], self.vector_bytes),
-        )
+    @property
+    def clusters(self) -> str:
+        return f"{self.codec}.{self.clustered}.clusters"
+
+    def checked(self, path: Path, size: int) -> np.ndarray:
+        """A file's first bytes."""
+        data = mapped(path, "u1", size)
+        if self.checksums.get(path.name) not in (None, zlib.crc32(data)):
+            raise damaged(path, "damaged")
+        return data
+
+    def sequences(self, folder: Path) -> Sequences:
+        """All that are stored."""
+        if not self.stored:
+            return Sequences(np.zeros(0, np.uint8), *np.zeros((len(STARTS), 1), np.int64))
+        starts = [self.checked(folder / name, 8 * (self.stored + 1)).view("<i8") for name in STARTS]
+        return Sequences(self.checked(folder / TEXT, starts[0][-1]), *starts)
+
+
+def checksums(sequences: Sequences) -> dict[str, int]:
+    return dict(zip((TEXT, *STARTS), map(zlib.crc32, (sequences.text, *sequences.starts)), strict=True))
+
+
+def damaged(path: Path, how: str) -> DedalError:
+    remedy = "`dedal index` again with its FASTA file" if path.name == TEXT else "`dedal reindex`"
+    return DedalError(f"{path}: {how}; copy it again, or run {remedy}")
 
 
 def mapped(path: Path, dtype: str, *shape: int) -> np.ndarray:
-    needed, found = (
-        int(np.prod(shape)) * np.dtype(dtype).itemsize,
-        path.stat().st_size if path.exists() else 0,
-    )
-    if found < needed:
-        remedy = (
-            "index its FASTA file into a new folder"
-            if path.name in (TEXT, *STARTS)
-            else "run `dedal reindex`"
-        )
-        raise DedalError(f"{path}: truncated, with {found:,} of {needed:,} bytes; copy it again, or {remedy}")
+    needed = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    if (found := path.stat().st_size if path.exists() else 0) < needed:
+        raise damaged(path, f"truncated, with {found:,} of {needed:,} bytes")
     return np.asarray(np.memmap(path, dtype, "r", shape=shape)) if needed else np.zeros(shape, dtype)
 
 
-class Sequences:
-    """An index's records, which depend on no model."""
+class StoredCodes:
+    """Each target's are checked the first time that a search reads them."""
 
-    def __init__(self, folder: Path, count: int):
-        self.text_starts, self.residue_starts, self.vector_starts = (
-            mapped(folder / name, "<i8", count + 1) if count else np.zeros(1, np.int64) for name in STARTS
+    def __init__(self, folder: Path, header: Header, sequences: Sequences, codec: Codec):
+        self._paths, self._sequences = [folder / name for name in header.files], sequences
+        self._residues = mapped(self._paths[0], "u1", sequences.residue_starts[-1], codec.residue_bytes)
+        self._vectors = mapped(self._paths[1], "u1", sequences.vector_starts[-1], codec.vector_bytes)
+        self._checksums, self._sound = mapped(self._paths[2], "<u4", len(sequences)), set[int]()
+
+    def __call__(self, targets: np.ndarray) -> Iterator[Codes]:
+        _, residues, vectors = self._sequences.starts
+        bounds = np.stack(
+            [targets, residues[targets], residues[targets + 1], vectors[targets], vectors[targets + 1]]
         )
-        self.text = mapped(folder / TEXT, "u1", self.text_starts[-1])
+        for k, a, b, c, d in bounds.T.tolist():
+            codes = Codes(self._residues[a:b], self._vectors[c:d])
+            if k not in self._sound:
+                if codes.checksum(self._sequences.residues(k)) != self._checksums[k]:
+                    raise damaged(
+                        self._paths[0].parent, f"damaged at record {k + 1} ({self._sequences[k].id!r})"
+                    )
+                self._sound.add(k)
+            yield codes
 
-    def __len__(self) -> int:
-        return len(self.text_starts) - 1
-
-    def __getitem__(self, k: int) -> Record:
-        line = self.text[self.text_starts[k] : self.text_starts[k + 1] - 1].tobytes().decode()
-        name, _, sequence = line.rpartition("\t")
-        return Record(name, sequence)
-
-    def __iter__(self) -> Iterator[Record]:
-        return map(self.__getitem__, range(len(self)))
-
-    @property
-    def ends(self) -> list[int]:
-        return [int(starts[-1]) for starts in (self.text_starts, self.residue_starts, self.vector_starts)]
-
-    def lengths(self, which: np.ndarray) -> np.ndarray:
-        return self.residue_starts[which + 1] - self.residue_starts[which]
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        if not is_sealed(found := self._vectors.take(rows, axis=0)):
+            raise damaged(self._paths[1], "damaged")
+        return found

@@ -6,7 +6,7 @@ import numpy as np
 
 from dedal.bio.words import SIZE, words
 from dedal.dp.cpu.compiling import kernel
-from dedal.search.storage import Sequences
+from dedal.search.sequences import Sequences
 
 SLOTS = 2**19 - 1
 BYTES_AT_ONCE = 2**20

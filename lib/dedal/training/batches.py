@@ -39,10 +39,17 @@ class Batch(NamedTuple):
         ]
 
 
-def collate(examples: list[Example], n: int, m: int, inputs: Inputs, same_group: int = -1) -> Batch:
+def collate(
+    examples: list[Example],
+    n: int,
+    m: int,
+    inputs: Inputs,
+    same_group: int = -1,
+    y_inputs: Inputs | None = None,
+) -> Batch:
     """`same_group` labels the x and y of two examples from one group."""
 
-    def side(sequences: list[str], length: int) -> Side:
+    def side(sequences: list[str], length: int, inputs: Inputs) -> Side:
         return Side(inputs(sequences, length), Residues.of(sequences, length))
 
     partners = np.array([to_partners(example.pairs, n) for example in examples])
@@ -51,6 +58,5 @@ def collate(examples: list[Example], n: int, m: int, inputs: Inputs, same_group:
     )
     np.fill_diagonal(related, [-1 if e.homologous is None else e.homologous for e in examples])
     open_ends = np.array([example.open_ends for example in examples])
-    return Batch(
-        side([e.x for e in examples], n), side([e.y for e in examples], m), partners, open_ends, related
-    )
+    x, y = side([e.x for e in examples], n, inputs), side([e.y for e in examples], m, y_inputs or inputs)
+    return Batch(x, y, partners, open_ends, related)

@@ -22,30 +22,30 @@ CELLS_PER_THREAD = 50_000  # below this, waking a thread costs more than it save
 
 
 def score(problem: Problem, tau: Array | None) -> Array:
-    return _call(_score, [Spec(problem.shape[:1], np.float32)], problem, tau)[0]
+    return _call(fill_scores, [Spec(problem.shape[:1], np.float32)], problem, tau)[0]
 
 
 def paths(problem: Problem, tau: Array | None, seeds: Array | None, count: int) -> tuple[Array, Array]:
     batch, n, _ = problem.shape
     specs = [Spec((batch,), np.float32), Spec((batch, count, n), np.int32)]
-    scores, partners = _call(_paths, specs, problem, tau, seeds)
+    scores, partners = _call(fill_paths, specs, problem, tau, seeds)
     return scores, partners
 
 
 def gradients(problem: Problem, tau: Array | None, count: int) -> tuple[Array, list[Array]]:
     specs = [Spec(problem.shape[:1], np.float32), *[Spec(problem.shape, np.float32)] * count]
-    scores, *cells = _call(_gradients, specs, problem, tau)
+    scores, *cells = _call(fill_gradients, specs, problem, tau)
     return scores, cells
 
 
-def _score(problem: Problem, tau: np.ndarray | None, scores: np.ndarray) -> None:
+def fill_scores(problem: Problem, tau: np.ndarray | None, scores: np.ndarray) -> None:
     def work(ring: Semiring, inputs: kernels.Inputs, batch: np.ndarray, n: int, chunks: int) -> None:
         kernels.score(ring, inputs, batch, _weights(kernels.STATES * chunks), _weights(n), scores)
 
     _share_out(_quick_first(work, problem, scores), problem, tau)
 
 
-def _paths(
+def fill_paths(
     problem: Problem,
     tau: np.ndarray | None,
     seeds: np.ndarray | None,
@@ -61,7 +61,7 @@ def _paths(
     _share_out(work, problem, tau)
 
 
-def _gradients(problem: Problem, tau: np.ndarray | None, scores: np.ndarray, *cells: np.ndarray) -> None:
+def fill_gradients(problem: Problem, tau: np.ndarray | None, scores: np.ndarray, *cells: np.ndarray) -> None:
     def work(ring: Semiring, inputs: kernels.Inputs, batch: np.ndarray, n: int, chunks: int) -> None:
         row = chunks * SHARES * LANES
         # A large pair's tape is short enough to stay in cache, which repays computing it twice.
@@ -94,7 +94,7 @@ def _call(fill: Callable[..., None], specs: list[Spec], *arguments: object) -> l
     """Runs `fill(*arguments, *outputs)`: at once on NumPy arrays, else on XLA's own buffers."""
 
     def run(context: object, outputs: Sequence[object], *inputs: object) -> None:
-        fill(*jax.tree.map(_read_only, inputs), *map(np.asarray, outputs))
+        fill(*jax.tree.map(read_only, inputs), *map(np.asarray, outputs))
 
     if forms.namespace(arguments) is not np:
         return call_on_buffers(run, specs, *arguments)
@@ -103,9 +103,9 @@ def _call(fill: Callable[..., None], specs: list[Spec], *arguments: object) -> l
     return outputs
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
+def read_only(array: object, dtype: str | None = None) -> np.ndarray:
     # One array type, so that each kernel is compiled once.
-    view = np.ascontiguousarray(array).view()
+    view = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
 
@@ -119,12 +119,17 @@ def _share_out(work: Callable[..., None], problem: Problem, tau: np.ndarray | No
         inputs = kernels.Inputs._make([*readers, problem.empty, problem.lengths])
         work(ring, inputs, batch, n, max(-(-m // LANES), 1))
 
+    def ring_at(value: float | None) -> Semiring:
+        return Hard() if value is None else Soft(float(np.float32(1 / (value * math.log(2)))))
+
+    if len(problem.lengths) == 1:
+        return run(ring_at(None if tau is None else float(tau[0])), np.zeros(1, np.int64))
     cells = problem.lengths.prod(axis=1, dtype=np.int64)
     order = np.argsort(-cells)
     jobs = []
     # There is one temperature, unless vmap runs over several.
     for value in [None] if tau is None else np.unique(tau).tolist():
-        ring = Hard() if value is None else Soft(float(np.float32(1 / (value * math.log(2)))))
+        ring = ring_at(value)
         same = order if tau is None else order[tau[order] == value]
         threads = min(THREADS, len(same), 1 + int(cells[same].sum()) // CELLS_PER_THREAD)
         turn = np.arange(len(same)) % max(2 * threads, 1)  # there and back, so that none always gets more

@@ -30,7 +30,7 @@ class Cells(Source, Protocol):
 
 
 @compiled_methods
-class _Stored(NamedTuple):
+class Stored(NamedTuple):
     values: Pointer
 
     def at(self, j: int, m: int, fill: float) -> Floats:
@@ -64,7 +64,7 @@ class Dense(NamedTuple):
         pass
 
     def row(self, b: int, i: int, n: int, m: int) -> Row:
-        return _Stored(address(self.values, (b, i, 0)))
+        return Stored(address(self.values, (b, i, 0)))
 
 
 @compiled_methods
@@ -120,7 +120,7 @@ class Lookup(NamedTuple):
                 scores[j] = (
                     entries[codes[j]] if letter < letters and 0 <= codes[j] < others else np.float32(np.nan)
                 )
-        return _Stored(scores)
+        return Stored(scores)
 
 
 @compiled_methods
@@ -149,7 +149,7 @@ class LowRank(NamedTuple):
             for j in range(0, m, TILE if simd.is_one_register() else LANES):
                 for k in range(0, min(PANEL, n - i), 4):
                     _multiply_tile(self, b, i + k, n - 1, j)
-        return _Stored(address(self.panel, (i % PANEL, 0)))
+        return Stored(address(self.panel, (i % PANEL, 0)))
 
 
 @inline

@@ -20,7 +20,7 @@ class Mixture:
                 for example, weight in zip(chosen, balanced(chosen), strict=True):
                     pools = _pools(example.group)
                     for pool in pools:
-                        found[bucket(buckets, len(example.y)), pool].append(
+                        found[bucket(buckets, example.longer), pool].append(
                             (example, share * weight / len(pools))
                         )
         self._examples = [[example for example, _ in found[key]] for key in sorted(found)]

@@ -1,6 +1,9 @@
 """How the shipped models are trained: their settings, and running them."""
 
+import shutil
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +13,7 @@ import numpy as np
 from dedal.data import pfam
 from dedal.data.examples import MAX_LENGTH, Example
 from dedal.errors import DedalError
-from dedal.experiments.shipped import draws, searching
+from dedal.experiments.shipped import draws, profiling, searching
 from dedal.experiments.shipped.draws import Draws
 from dedal.experiments.shipped.mixture import Mixture
 from dedal.experiments.shipped.validation import States, Validator
@@ -29,6 +32,7 @@ from dedal.model.vocabulary import VOCABULARIES
 from dedal.model.weights import Weights
 from dedal.runtime import hosts
 from dedal.runtime.files import fingerprint, write_text
+from dedal.search.database import searcher
 from dedal.training import runs, trainer
 from dedal.training.batches import Batch, Inputs, collate
 from dedal.training.buckets import Bucketed
@@ -36,6 +40,8 @@ from dedal.training.cache import EmbeddingCache
 from dedal.training.objective import Objective
 
 CACHE_GB = 14
+PARTS = "profile", "codes", "statistic"  # of a search, which are fitted last
+UNFINISHED = "before search"
 MIX = {
     "scop": 0.30,
     "implied": 0.12,
@@ -61,6 +67,7 @@ class Recipe:
     seed: int = 0
     homology_weight: float = 10.0
     buckets: tuple[int, ...] = (96, 144, 208, 304, MAX_LENGTH)  # longer pairs are left out
+    profile: profiling.Settings = profiling.Settings()  # noqa: RUF009 (immutable)
 
     @property
     def objective(self) -> Objective:
@@ -114,6 +121,7 @@ RECIPES = {
             decoys=400,
         ),
         _schedule(1600),
+        profile=profiling.Settings(domains=2000, families=500, steps=800),
     ),
     # A wiring check with no download: a tiny encoder of the paper's kind, trained from scratch on the sample.
     "smoke": Recipe(
@@ -125,6 +133,7 @@ RECIPES = {
         Draws("sample", False, pfam_families=24, pfam_members=4, copies=60, peptides=60, decoys=60),
         trainer.Schedule(60, 8, 3e-3, 5, "linear", muon=True, checkpoint_every=30),
         buckets=(160,),
+        profile=profiling.Settings(families=24, steps=4, buckets=(160,)),
     ),
 }
 
@@ -200,27 +209,53 @@ def train(
                 known = searching.domains("train", recipe.draws.structures)
                 known = [d for d in known if d.sequence in drawn or not states]
                 model = searching.with_metric(validator(params).tuned(), states, known, recipe.seed)
-                _calibrate(model, states, recipe, folder)
+                model.save(folder / UNFINISHED)
+            hosts.wait()
+            _fit(checkpoint.load(folder / UNFINISHED), recipe, folder, PARTS)
+            if hosts.is_first():
+                shutil.rmtree(folder / UNFINISHED)
     model = checkpoint.load(folder)
     return Trained(
         recipe.name, model, folder, trainer.read_history(folder), Validator(model, validation, states)
     )
 
 
-def refit(recipe: Recipe, root: Path) -> Path:
-    """Fits a shipped model's statistic again, which is the recipe's last step. Gives the run's folder."""
-    model = checkpoint.load(checkpoint.find(recipe.name))
-    with runs.open_run(
-        root, f"{recipe.name}-refit", {"model": model.id, "families": recipe.draws.families}
-    ) as folder:
-        states = EmbeddingCache(Embedder.of(model)).__getitem__
-        _calibrate(replace(model, refitted_from=(*model.refitted_from, model.id)), states, recipe, folder)
+def refit(name: str, families: str | None, root: Path, parts: Sequence[str] = PARTS) -> Path:
+    """The recipe's last steps, for a shipped model or a checkpoint of a recipe. Gives the run's folder."""
+    if unknown := set(parts) - set(PARTS):
+        raise DedalError(f"the parts are {', '.join(PARTS)}, and not {min(unknown)!r}")
+    model = searcher(name, None).model
+    alike = (key for key, each in RECIPES.items() if each.model.encoder == model.config.encoder)
+    chosen = recipe(next(alike, "base"), families=families)
+    inputs = {"model": model.id, "families": chosen.draws.families, "parts": parts, **asdict(chosen.profile)}
+    with runs.open_run(root, f"{chosen.name}-refit", inputs) as folder:
+        _fit(model, chosen, folder, parts)
     return folder
 
 
-def _calibrate(model: Model, states: States, recipe: Recipe, folder: Path) -> None:
-    model, rankings = searching.calibrated(model, states, recipe.draws.structures, recipe.draws.families)
-    write_text(folder / "rankings.tsv", rankings.to_csv(sep="\t", index=False, float_format="%.4g"))
+def _fit(model: Model, recipe: Recipe, folder: Path, parts: Sequence[str]) -> None:
+    families, structures = recipe.draws.families, recipe.draws.structures
+    examples = (
+        profiling.draw(recipe.profile, families, structures) if {"codes", "profile"} & set(parts) else []
+    )
+    queries = list(dict.fromkeys(example.x for example in examples))
+    if "encoder" in model.params:
+        states: States = cache(Embedder.of(model))
+    else:
+        kept = EmbeddingCache(Embedder.of(model), np.inf)
+        kept.add(queries)
+        states = kept.__getitem__
+    if "profile" in parts:
+        model = profiling.with_profile(
+            model, examples, states, recipe.profile, folder / "profile", recipe.seed
+        )
+    if not hosts.is_first():
+        return
+    if "codes" in parts:
+        model = searching.with_quantizers(model, states, queries)
+    if "statistic" in parts:
+        model, rankings = searching.calibrated(model, states, structures, families)
+        write_text(folder / "rankings.tsv", rankings.to_csv(sep="\t", index=False, float_format="%.4g"))
     model.save(folder)
 
 

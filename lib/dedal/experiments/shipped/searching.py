@@ -1,7 +1,6 @@
 """Readies a trained model for search: its metric, and the statistic behind its E-values and probabilities."""
 
 from dataclasses import replace
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -18,10 +17,13 @@ from dedal.pairwise import significance
 from dedal.pairwise.scorers import LearnedScorer
 from dedal.pairwise.significance import Measures
 from dedal.runtime.threads import in_order
-from dedal.search.index import Index
+from dedal.search import codes
+from dedal.search.database import Database
+from dedal.search.ranking import Comparison
 from dedal.training.significance import calibrate
 
 QUERIES_PER_FOLD, DISTRACTORS, DECOYS = 10, 4000, 400
+QUANTIZED = 1000  # sequences
 
 
 def domains(split: splits.Split, structures: bool) -> list[Domain]:
@@ -39,9 +41,18 @@ def with_metric(model: Model, states: States, training: list[Domain], seed: int)
     return replace(model, params=model.params | {"search": {"metric": metric}})
 
 
+def with_quantizers(model: Model, states: States, sequences: list[str]) -> Model:
+    """Fitted to some of these training sequences."""
+    some = [sequences[k] for k in np.random.default_rng(0).permutation(len(sequences))[:QUANTIZED]]
+    fitted = codes.fit(list(LearnedScorer(model, states=states).prepare_many(some)))
+    return replace(model, params=model.params | {"search": model.params["search"] | fitted})
+
+
 def calibrated(model: Model, states: States, structures: bool, source: str) -> tuple[Model, pd.DataFrame]:
     """On a search with validation domains, whose sensitivity it also gives. `source` is that of Pfam."""
-    scorer, rng = LearnedScorer(model, states=states), np.random.default_rng(0)
+    kept = {name: each for name, each in model.params["search"].items() if not name.endswith("_codes")}
+    exact = replace(model, params=model.params | {"search": kept})  # as `Aligner` sees a pair
+    scorer, rng = LearnedScorer(exact, states=states), np.random.default_rng(0)
     validation, training = domains("validation", structures), domains("train", structures)
     folds = pd.Series([domain.fold for domain in validation])
     asked = folds.sample(frac=1, random_state=0).groupby(folds).head(QUERIES_PER_FOLD).index.to_numpy()
@@ -78,12 +89,11 @@ def calibrated(model: Model, states: States, structures: bool, source: str) -> t
 
 
 def _measure(scorer: LearnedScorer, queries: list[Domain], targets: list[Domain]) -> np.ndarray:
-    """[measure, query, target], through a real index."""
-    with TemporaryDirectory() as folder:
-        ranker = Index.build([(d.family, d.sequence) for d in targets], folder, model=scorer).ranker
+    """[measure, query, target], as a search finds them."""
+    ranker = Database([(d.family, d.sequence) for d in targets], model=scorer).ranker
 
-        def measure(query: Domain) -> np.ndarray:
-            x, tau = scorer.prepare(query.sequence), scorer.model.config.head.homology_tau
-            return np.array(ranker.measure(x, ranker.everything(), tau)[1], float)
+    def measure(query: Domain) -> np.ndarray:
+        comparison, every = Comparison(ranker, scorer.prepare(query.sequence)), ranker.everything()
+        return np.array(Measures(*comparison.forwards(every))._replace(backwards=comparison.backwards(every)))
 
-        return np.stack(list(in_order(measure, queries)), axis=1)
+    return np.stack(list(in_order(measure, queries)), axis=1)

@@ -86,5 +86,5 @@ def fine_tune(
             objective, {"head": start}, batches, schedule, folder, settings.seed, watch=watch
         )
         tuned = jax.tree.map(lambda old, new: old + settings.share * (new - old), start, trained["head"])
-        Model(model.config, model.params | {"tuned": tuned}, (*model.refitted_from, model.id)).save(folder)
+        Model(model.config, model.params | {"tuned": tuned}).save(folder)
     return folder

@@ -1,0 +1,51 @@
+"""A query's profile: S, O and E against targets of which only the letters are known."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import haiku as hk
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float
+
+from dedal.bio.sequences import STANDARD, blosum62, letter_codes
+from dedal.dp.forms import Array
+from dedal.model.config import HeadConfig
+from dedal.model.head import Residues, Trunk
+
+WIDTH = 128
+OPENING, EXTENDING = 3.2, 0.3  # in nats, as are BLOSUM62's scores once multiplied by the next
+CLASSICAL_NATS = 0.3
+UNKNOWN = -0.3  # the score of a letter that is no standard residue, or of a residue that gives no evidence
+
+
+class Profile(NamedTuple):
+    S: Float[Array, "... n 26"]
+    O: Float[Array, "... n"]
+    E: Float[Array, "... n"]
+
+
+def classical(letters: np.ndarray) -> Profile:
+    """BLOSUM62's, for a model that has not been taught a profile."""
+    return Profile(_matrix()[letters], *(np.full(len(letters), gap, "f") for gap in (OPENING, EXTENDING)))
+
+
+def learned(
+    config: HeadConfig, states: Float[Array, "batch n taps width"], residues: Residues, training: bool = False
+) -> Profile:
+    """It starts as the classical one."""
+    trunk = Trunk(replace(config, width=min(WIDTH, config.width or WIDTH), blocks=1, positions=False))
+    x = trunk(states.astype(jnp.float32).reshape(*states.shape[:2], -1), residues.letters, training)
+    matrix = hk.get_parameter("matrix", [26, 26], init=hk.initializers.Constant(_matrix()))
+    S = matrix[residues.letters] + hk.Linear(26, w_init=jnp.zeros, name="S")(x) / 2
+    heeded = ~residues.uninformative[..., None] & np.isin(np.arange(26), letter_codes(STANDARD))
+    gaps = hk.Linear(2, w_init=jnp.zeros, name="gaps")(x) + np.log(np.expm1([OPENING - EXTENDING, EXTENDING]))
+    more, E = jnp.unstack(jax.nn.softplus(gaps), axis=-1)
+    return Profile(jnp.where(heeded, S, UNKNOWN), E + more, E)
+
+
+def _matrix() -> np.ndarray:
+    table, codes = np.full((26, 26), UNKNOWN, np.float32), letter_codes(STANDARD)
+    table[np.ix_(codes, codes)] = CLASSICAL_NATS * blosum62()
+    return table
