@@ -2,6 +2,7 @@ import threading
 import time
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from dedal.runtime.threads import in_order
 
@@ -25,3 +26,13 @@ def test_an_error_stops_the_work_and_its_threads():
     with pytest.raises(ZeroDivisionError):
         list(in_order(lambda k: started.append(k) or 1 / (k - 3), range(1000), threads=2))
     assert len(started) < 20 and threading.active_count() == before
+
+
+def test_numpy_has_one_thread_during_the_work_and_its_own_after():
+    def threads(_=None):
+        return {each["num_threads"] for each in threadpool_info() if "numpy" in each["filepath"]}
+
+    with threadpool_limits(2):
+        before = threads()
+        assert all(found <= {1} for found in in_order(threads, range(3)))
+        assert threads() == before

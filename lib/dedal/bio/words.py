@@ -24,8 +24,10 @@ def contained_bits(x: str, y: str, x_part: slice = EVERYWHERE, y_part: slice = E
     """
     if (len(x), x) > (len(y), y):
         return contained_bits(y, x, y_part, x_part)
-    own = words(x)
-    shared = np.isin(own, np.intersect1d(words(x[x_part]), words(y[y_part])))
+    common = set(_texts(x[x_part])).intersection(_texts(y[y_part]))
+    if not common:
+        return 0.0
+    own, shared = words(x), np.array([word in common for word in _texts(x)])
     _, which, counts = np.unique(own, return_inverse=True, return_counts=True)
     once = counts[which] == 1  # a word that recurs is part of a run
     if not (shared & once).any():
@@ -36,6 +38,10 @@ def contained_bits(x: str, y: str, x_part: slice = EVERYWHERE, y_part: slice = E
     share = 1.0 if shared.all() else untagged[ordinary if ordinary.any() else once].mean()
     in_runs = np.convolve(~once, np.ones(SIZE)) > 0
     return max((2 * share - 1) * _information(letter_codes(x)[~in_runs]) - math.log2(len(y)), 0.0)
+
+
+def _texts(sequence: str) -> list[str]:
+    return [sequence[k : k + SIZE] for k in range(len(sequence) - SIZE + 1)]
 
 
 def _information(letters: np.ndarray) -> float:

@@ -167,15 +167,21 @@ class LearnedScorer(_Preparing):
             raise DedalError(f"the model {self.id} has no E-values")
         return self._calibration
 
-    def measure(self, x: Embedded, y: Embedded, box: Box | None = None) -> Measures:
-        """Of the whole pair, or of one box of it."""
+    def measure(
+        self,
+        x: Embedded,
+        y: Embedded,
+        box: Box | None = None,
+        hopeful: Callable[[Measures], bool] = lambda _: True,
+    ) -> Measures:
+        """Of the whole pair, or of one box of it. Only if it is `hopeful` is the backwards score taken."""
         a, b = (x.part(box.x), y.part(box.y)) if box else (x.part(x.novel), y.part(y.novel))
         sides = [(x.vectors, len(x.letters), box and box.x), (y.vectors, len(y.letters), box and box.y)]
         letters = a.heeded(), b.heeded(), np.array([len(b.letters)])
         bias, hydropathy = significance.compositions(*letters)
-        return Measures(
+        found = Measures(
             self.homology_score(a, b),
-            self.homology_score(a.part(slice(None, None, -1)), b),
+            0.0,
             pooling.similarity(*(pooling.covering(*side) for side in sides)),
             bias[0],
             hydropathy[0],
@@ -183,18 +189,26 @@ class LearnedScorer(_Preparing):
             x.novel.sum(),
             y.novel.sum(),
         )
+        return (
+            found._replace(backwards=self.homology_score(a.part(slice(None, None, -1)), b))
+            if hopeful(found)
+            else found
+        )
 
     def judge(self, x: Embedded, y: Embedded, box: Box | None = None) -> Verdict:
+        """Of a box that is not significant, this may be too high."""
         if not self._calibration:  # the paper's model
             score = self.homology_score(*((x.part(box.x), y.part(box.y)) if box else (x, y)))
             return Verdict(
                 score, significance.chance_of(self.log_odds(score, len(x.letters) * len(y.letters)))
             )
-        measures, contained = (
-            self.measure(x, y, box),
-            words.contained_bits(x.sequence, y.sequence, *box or ()),
-        )
-        return self._calibration.verdict(measures.score, self._calibration.bits(measures, contained))
+        contained = words.contained_bits(x.sequence, y.sequence, *box or ())
+
+        def verdict(measures: Measures) -> Verdict:
+            return self.calibration.verdict(measures.score, self.calibration.bits(measures, contained))
+
+        # The backwards score can only count against a box, and most fail without it.
+        return verdict(self.measure(x, y, box, lambda so_far: not box or verdict(so_far).significant))
 
 
 class MatrixScorer(_Preparing):

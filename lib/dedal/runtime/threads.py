@@ -2,11 +2,44 @@
 
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cached_property
+
+import numpy as np  # noqa: F401 (its BLAS must be loaded to be found)
+from threadpoolctl import ThreadpoolController
 
 THREADS = os.process_cpu_count() or 1
+
+
+class _Blas:
+    """Keeps NumPy's products to one thread while any of ours work. Its idle threads spin, and take a core."""
+
+    def __init__(self) -> None:
+        self._lock, self._working, self._limit = threading.Lock(), 0, ExitStack()
+
+    @cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def sharing[Item, Result](self, function: Callable[[Item], Result], item: Item) -> Result:
+        with self._lock:
+            if not self._working:
+                self._limit.enter_context(self._libraries.limit(limits=1))
+            self._working += 1
+        try:
+            return function(item)
+        finally:
+            with self._lock:
+                self._working -= 1
+                if not self._working:
+                    self._limit.close()
+
+
+_BLAS = _Blas()
 
 
 def in_order[Item, Result](
@@ -23,7 +56,7 @@ def in_order[Item, Result](
             needed = max(share(item), 1 / (4 * threads))
             while waiting and (waiting[0][0].done() or needed + sum(taken for _, taken in waiting) > 1):
                 yield waiting.popleft()[0].result()
-            waiting.append((pool.submit(function, item), needed))
+            waiting.append((pool.submit(_BLAS.sharing, function, item), needed))
         while waiting:
             yield waiting.popleft()[0].result()
     finally:
