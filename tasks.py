@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 PROFILES = ("smoke", "laptop", "paper")
 # In an order in which few wait for another. 11 times itself, so it runs last, and alone.
-ORDER = "02 00 04 03 05 01 09 07 06 08 12 13 10 14 15 16 17 11".split()  # noqa: SIM905
+ORDER = "02 00 04 03 05 01 09 07 06 08 12 13 10 18 14 15 16 17 11".split()  # noqa: SIM905
 NEEDS = {
     "03": ["02"],
     "04": ["02"],
@@ -34,7 +34,7 @@ NEEDS = {
     "08": ["05"],
     "12": ["06"],
 }
-SHIPPING = ("15", "16", "17")  # they train and measure the shipped models, which is a job of its own
+SHIPPING = ("15", "16", "17", "18")  # they train and measure the shipped models, which is a job of its own
 
 # Kernels start in other folders.
 for variable in ("DEDAL_DATA", "DEDAL_CACHE", "DEDAL_ESM"):

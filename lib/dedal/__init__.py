@@ -9,11 +9,25 @@ if TYPE_CHECKING:
     from dedal.bio.fasta import read_fasta
     from dedal.bio.sequences import Record
     from dedal.errors import DedalError
+    from dedal.multiple.aligning import msa
+    from dedal.multiple.alignment import MultipleAlignment
     from dedal.pairwise.aligner import Aligner, align
     from dedal.search.database import Database
     from dedal.search.index import Index
 
-__all__ = ["Aligner", "Alignment", "Database", "DedalError", "Index", "Record", "align", "dp", "read_fasta"]
+__all__ = [
+    "Aligner",
+    "Alignment",
+    "Database",
+    "DedalError",
+    "Index",
+    "MultipleAlignment",
+    "Record",
+    "align",
+    "dp",
+    "msa",
+    "read_fasta",
+]
 
 # Imported on first use, so that `dedal --help` and input errors do not wait for JAX.
 _HOMES = {
@@ -23,6 +37,8 @@ _HOMES = {
     "Database": "search.database",
     "DedalError": "errors",
     "Index": "search.index",
+    "msa": "multiple.aligning",
+    "MultipleAlignment": "multiple.alignment",
     "Record": "bio.sequences",
     "read_fasta": "bio.fasta",
 }

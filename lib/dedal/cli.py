@@ -20,6 +20,9 @@ Option, FASTA = typer.Option, "Plain or compressed; - is standard input."
 Esm = Annotated[Path | None, Option(help="A folder with ESM-2's model.safetensors, in place of a download.")]
 Progress = Annotated[bool, Option(help="Show a progress bar on long work.")]
 Folder = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
+PairModel = Annotated[
+    str, Option(help="small, base, large, a checkpoint folder, or a matrix such as BLOSUM62.")
+]
 IndexModel = Annotated[
     str | None, Option(help="small, base, large or a checkpoint folder.  [default: the index's own, or base]")
 ]
@@ -46,9 +49,7 @@ def align(
     all: Annotated[
         bool, Option("--all", help="Give every significant local alignment of a pair, and only those.")
     ] = False,
-    model: Annotated[
-        str, Option(help="small, base, large, a checkpoint folder, or a matrix such as BLOSUM62.")
-    ] = "base",
+    model: PairModel = "base",
     format: Annotated[Literal["text", "tsv", "fasta", "json"], Option(help="What to print.")] = "text",
     mode: Annotated[
         Literal["local", "global", "semiglobal"], Option(help="Which unaligned ends are free.")
@@ -172,6 +173,39 @@ def search(
         results = hits.saved_as_a3m(results, a3m_folder)
         format = "blast" if format == "a3m" else format
     _print(hits.render(results, format), format)
+
+
+@app.command()
+def msa(
+    sequences: Annotated[str, typer.Argument(metavar="SEQUENCES.fasta", help=FASTA)],
+    format: Annotated[
+        Literal["fasta", "a3m", "clustal", "stockholm"], Option(help="What to print.")
+    ] = "fasta",
+    tree: Annotated[Path | None, Option(metavar="OUT.nwk", help="Also write a tree here.")] = None,
+    add_to: Annotated[
+        Path | None, Option(metavar="ALIGNMENT", help="Add them to this alignment, whose columns stay.")
+    ] = None,
+    trim: Annotated[float, Option(min=0, max=1, help="Leave out the columns of lower confidence.")] = 0.0,
+    model: PairModel = "base",
+    esm: Esm = None,
+    progress: Progress = True,
+) -> None:
+    """Align all the proteins of a family."""
+    from dedal.bio.display import printable
+    from dedal.bio.fasta import read_fasta
+    from dedal.runtime.files import write_text
+
+    records = read_fasta(sequences)
+
+    from dedal.multiple import aligning
+
+    whole = aligning.msa(records, model=model, add_to=add_to, esm=esm, progress=progress)
+    for name in whole.strangers:
+        print(f"{printable(name)} seems unrelated to the rest; check whether it belongs", file=sys.stderr)
+    alignment = whole.trimmed(trim)
+    _print([alignment.format(format)], format)
+    if tree:
+        write_text(tree, alignment.tree)
 
 
 def _print(texts: Iterable[str], format: str) -> None:

@@ -3,9 +3,9 @@ from itertools import islice
 import pytest
 
 from dedal import DedalError
+from dedal.bio.families import Family
 from dedal.data import own, pfam
 from dedal.data.examples import MAX_LENGTH
-from dedal.data.families import Family
 
 FAMILIES = list(islice(pfam.families("sample"), 8))
 ROWS = {"a": "MKT-WYC", "b": "MRTAWYC", "c": "M-T-WFC"}

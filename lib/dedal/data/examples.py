@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from dedal.data.families import Family
+from dedal.bio.families import Family
 
 MAX_LENGTH = 448
 NO_PAIRS = np.zeros((0, 2), np.int64)

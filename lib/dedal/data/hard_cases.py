@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from dedal.bio.families import Family
 from dedal.bio.sequences import HYDROPATHY, letter_codes
 from dedal.data.examples import NO_PAIRS, Example
-from dedal.data.families import Family
 from dedal.data.scop import Domain
 
 LENGTHS = (50, 250)  # of the domains that are used

@@ -4,8 +4,8 @@ import tarfile
 from collections import Counter, defaultdict
 from pathlib import PurePosixPath
 
+from dedal.bio.families import Family
 from dedal.bio.fasta import entries
-from dedal.data.families import Family
 from dedal.data.manifests import locate
 
 STRUCTURE_ALIGNERS = ("usalign", "mustang", "mtmalign", "matt", "caretta", "foldmason_refine100_aa")

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from dedal.bio.families import Family, Reference, read_families
 from dedal.bio.pairing import ungapped
 from dedal.bio.sequences import clean
 from dedal.data import pfam, synthetic
 from dedal.data.examples import MAX_LENGTH, Example, family_pairs
-from dedal.data.families import Family, Reference, read_families
 from dedal.errors import DedalError
 
 HELD_OUT = 0.25

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from dedal.data.families import Family, read_families
+from dedal.bio.families import Family, read_families
 from dedal.data.manifests import locate, manifest, present
 from dedal.data.proteins import accession, read_proteins
 from dedal.errors import DedalError

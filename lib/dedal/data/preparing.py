@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from dedal.bio.families import Family, read_families
 from dedal.bio.pairing import ungapped
 from dedal.data import splits
-from dedal.data.families import Family, read_families
 from dedal.data.prepared import SPLITS, TRAIN, UNSEEN, Settings, read_table
 from dedal.data.proteins import accession, read_proteins
 from dedal.errors import DedalError

@@ -4,8 +4,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from dedal.bio import cigar
+from dedal.bio.families import Reference
 from dedal.bio.fasta import entries
-from dedal.data.families import Reference
 from dedal.data.manifests import locate
 from dedal.runtime.files import read_lines
 

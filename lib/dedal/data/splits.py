@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Literal
 
+from dedal.bio.families import Family, Reference
 from dedal.data import benchmarks, homstrad, leaks, pfam, scop
-from dedal.data.families import Family, Reference
 from dedal.data.manifests import MANIFESTS
 from dedal.runtime.files import write_text
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from dedal.bio import cigar, pairing
+from dedal.bio.families import Reference, read_families
 from dedal.bio.pairing import identity, to_partners
 from dedal.bio.sequences import Record, clean
 from dedal.data import benchmarks, pfam, splits
-from dedal.data.families import Reference, read_families
 from dedal.data.manifests import locate
 from dedal.errors import DedalError
 from dedal.evaluation import measures

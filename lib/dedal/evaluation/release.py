@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from dedal.bio.families import Reference
 from dedal.data import synthetic
 from dedal.data.examples import Example
-from dedal.data.families import Reference
 from dedal.evaluation import measures
 
 IDENTITIES: list[float] = [0, 10, 15, 20, 30, 40, 60, 80, 101]

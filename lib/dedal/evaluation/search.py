@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from dedal.bio import pairing
+from dedal.bio.families import Reference
 from dedal.bio.sequences import Record
 from dedal.data import pfam, scop, splits, synthetic
-from dedal.data.families import Reference
 from dedal.data.manifests import locate, manifest
 from dedal.evaluation import peers, sensitivity
 from dedal.pairwise.aligner import Aligner

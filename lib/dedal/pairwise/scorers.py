@@ -152,10 +152,17 @@ class LearnedScorer(_Preparing):
         return single.score(S, O, E, self.model.config.head.homology_tau)
 
     def decode(self, x: Embedded, y: Embedded, mode: Mode, reading: Reading = USUAL) -> Decoded:
+        own = self.model.config.decoding
+        return decode(self._sharpened(x, y), mode, own.tau * reading.warmth, reading.applied_to(own))
+
+    def posteriors(self, x: Embedded, y: Embedded) -> np.ndarray:
+        return single.posteriors(*self._sharpened(x, y), self.model.config.decoding.tau)
+
+    def _sharpened(self, x: Embedded, y: Embedded) -> head.Parameters:
         matrices, own = self.matrices(x, y), self.model.config.decoding
-        if not own.best_path:
-            matrices = closeness.sharpened(matrices, x.letters, y.letters, own.sharpening)
-        return decode(matrices, mode, own.tau * reading.warmth, reading.applied_to(own))
+        return (
+            matrices if own.best_path else closeness.sharpened(matrices, x.letters, y.letters, own.sharpening)
+        )
 
     def log_odds(self, score: float, cells: float) -> float:
         """Of homology: the paper's equation 2."""
@@ -263,6 +270,9 @@ class MatrixScorer(_Preparing):
 
     def matrices(self, x: Embedded, y: Embedded, task: head.Task = "alignment") -> Parameters:
         return dp.Lookup(self.matrix, x.letters[None], y.letters[None]), self.gaps[0], self.gaps[1]
+
+    def posteriors(self, x: Embedded, y: Embedded) -> np.ndarray:
+        return single.posteriors(*self.matrices(x, y), self.tau)
 
     def decode(self, x: Embedded, y: Embedded, mode: Mode, reading: Reading = USUAL) -> Decoded:
         settings = reading.applied_to(Decoding(best_path=True))

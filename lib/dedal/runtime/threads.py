@@ -15,31 +15,30 @@ from threadpoolctl import ThreadpoolController
 THREADS = os.process_cpu_count() or 1
 
 
-class _Blas:
-    """Keeps NumPy's products to one thread while any of ours work. Its idle threads spin, and take a core."""
+class _OneBlasThread:
+    """Keeps NumPy's products to one thread while any caller asks. Its idle threads would spin."""
 
     def __init__(self) -> None:
-        self._lock, self._working, self._limit = threading.Lock(), 0, ExitStack()
+        self._lock, self._callers, self._limit = threading.RLock(), 0, ExitStack()
 
     @cached_property
     def _libraries(self) -> ThreadpoolController:
         return ThreadpoolController().select(user_api="blas")
 
-    def sharing[Item, Result](self, function: Callable[[Item], Result], item: Item) -> Result:
+    def __enter__(self) -> None:
         with self._lock:
-            if not self._working:
+            if not self._callers:
                 self._limit.enter_context(self._libraries.limit(limits=1))
-            self._working += 1
-        try:
-            return function(item)
-        finally:
-            with self._lock:
-                self._working -= 1
-                if not self._working:
-                    self._limit.close()
+            self._callers += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers and not sys.is_finalizing():
+                self._limit.close()
 
 
-_BLAS = _Blas()
+one_blas_thread = _OneBlasThread()
 
 
 def in_order[Item, Result](
@@ -51,13 +50,14 @@ def in_order[Item, Result](
     """Like `map`. An item's `share` is of the memory that all may take at once; one alone may exceed it."""
     waiting: deque[tuple[Future[Result], float]] = deque()
     pool = ThreadPoolExecutor(threads)
-    try:
-        for item in items:
-            needed = max(share(item), 1 / (4 * threads))
-            while waiting and (waiting[0][0].done() or needed + sum(taken for _, taken in waiting) > 1):
+    with one_blas_thread:
+        try:
+            for item in items:
+                needed = max(share(item), 1 / (4 * threads))
+                while waiting and (waiting[0][0].done() or needed + sum(taken for _, taken in waiting) > 1):
+                    yield waiting.popleft()[0].result()
+                waiting.append((pool.submit(function, item), needed))
+            while waiting:
                 yield waiting.popleft()[0].result()
-            waiting.append((pool.submit(_BLAS.sharing, function, item), needed))
-        while waiting:
-            yield waiting.popleft()[0].result()
-    finally:
-        pool.shutdown(not sys.is_finalizing(), cancel_futures=True)  # no thread can be joined at exit
+        finally:
+            pool.shutdown(not sys.is_finalizing(), cancel_futures=True)  # no thread can be joined at exit

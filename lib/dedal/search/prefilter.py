@@ -24,7 +24,7 @@ from dedal.search.storage import Header, StoredCodes
 
 NEAREST = 50  # the fewest for each window of a query, so that one domain's family cannot crowd out another's
 VECTORS_AT_ONCE = 2**13
-FEWEST_CLUSTERED = 2**16  # vectors; fewer are quick to read whole
+FEWEST_CLUSTERED = 2**15  # vectors; fewer are quick to read whole
 READ = 128  # times the square root of the number of vectors
 MOST_UNCLUSTERED = 0.1  # the share that may be appended before the clusters are made again
 

@@ -7,7 +7,6 @@ from typing import get_args
 import ipywidgets as w
 import jax
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from dedal.bio import display, pairing
 from dedal.bio.alignment import Alignment
@@ -16,6 +15,7 @@ from dedal.model import checkpoint
 from dedal.pairwise.aligner import Aligner
 from dedal.pairwise.decoding import Decoded, Reading
 from dedal.pairwise.scorers import Embedded, MatrixScorer, Scorer
+from dedal.runtime.threads import one_blas_thread
 from dedal.widgets import scene
 from dedal.widgets.pairs import Pair
 from dedal.widgets.view import choice, row, slider
@@ -23,7 +23,6 @@ from dedal.widgets.view import choice, row, slider
 Choice = str | Path | Aligner
 DECODERS = {"Expected accuracy": False, "Best path": True}
 GAP_STEPS = (0.5, 0.25)
-_THREADS = ThreadpoolController()
 
 
 def name_of(model: Choice) -> str:
@@ -31,7 +30,7 @@ def name_of(model: Choice) -> str:
 
 
 def parameter_panels(decoded: Decoded) -> list[scene.Panel]:
-    with _THREADS.limit(limits=1, user_api="blas"):  # idle ones would spin while the browser draws
+    with one_blas_thread:  # idle ones would spin while the browser draws
         S, O, E = decoded.parameters()
     gaps = scene.costs("O: opening a gap", O, 26), scene.costs("E: extending it", E, 5.2)
     return [scene.signed("S: pairing", S), *gaps]

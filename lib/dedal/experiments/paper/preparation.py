@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from dedal.bio.families import files_of
 from dedal.data import manifests
-from dedal.data.families import files_of
 from dedal.data.prepared import FORMAT, NOTEBOOK, SPLITS, Prepared, Settings
 from dedal.data.preparing import TOO_LONG, write_corpus, write_domains
 from dedal.errors import DedalError

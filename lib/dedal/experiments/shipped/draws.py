@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
+from dedal.bio.families import Family
 from dedal.data import pfam, splits, synthetic
 from dedal.data.examples import MAX_LENGTH, NO_PAIRS, Example, balanced, family_pairs
-from dedal.data.families import Family
 from dedal.data.implied import implied
 
 FLANK = 100

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dedal import dp
-from dedal.data.families import Reference
+from dedal.bio.families import Reference
 from dedal.dp.forms import Array
 from dedal.errors import DedalError
 from dedal.experiments.speed.timing import race

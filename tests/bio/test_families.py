@@ -6,8 +6,8 @@ import pytest
 from pyhmmer.easel import MSAFile
 
 from dedal import DedalError
+from dedal.bio.families import read_families
 from dedal.data import homstrad, manifests, pfam, scop
-from dedal.data.families import read_families
 
 SEED = "# STOCKHOLM 1.0\n#=GF ID toy\n#=GF AC PF1.7\n#=GF RA Müller\n#=GF CL CL9\n"
 SEED += "a/1-5 MKt.\nb/2-6 -Rsq\n\na/1-5 WY\nb/2-6 FY\n#=GC RF xx\n//\n"
