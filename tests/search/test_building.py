@@ -215,3 +215,9 @@ def test_hosts_outside_a_cluster_are_refused():
             [DEDAL, "index", "a.fa", "b", "--hosts", setting], capture_output=True, text=True
         )
         assert done.returncode == 1 and cause in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_an_open_index_outlives_a_rebuild(some, small, whole):
+    opened = Index(whole, model=small)
+    Index.rebuild(whole, model=LearnedScorer(small.model.with_classifier([1, 1, 0]), states=small.states))
+    assert next(opened.search(some[:1]))[0].target == some[0]

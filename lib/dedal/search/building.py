@@ -22,7 +22,7 @@ from dedal.runtime.threads import THREADS, in_order
 from dedal.search import prefilter, storage
 from dedal.search.codes import Codec, Codes
 from dedal.search.sequences import Sequences, parsed, write
-from dedal.search.storage import HEADER, KINDS, STARTS, TEXT, Header, StoredCodes
+from dedal.search.storage import HEADER, KINDS, NO_SEQUENCES, STARTS, TEXT, Header, Snapshot
 
 PART = 2**15  # residues; the hosts take parts in turn
 LOCK, REPAIRED = ".lock", ".repaired"
@@ -42,13 +42,12 @@ def build(
                 _store(folder, records, how)
         held = Header.read(folder)
         wanted = replace(held, model=name, model_id=scorer.id, codec=codec.id, embedded=held.stored)
-        sequences = held.sequences(folder)
+        sequences = Snapshot(folder, held).sequences()
         with hosts.together():
             _embed(folder, sequences, wanted, scorer, codec, progress)
         with hosts.together():
             if hosts.is_first():
-                codes = StoredCodes(folder, wanted, sequences, codec)
-                wanted = prefilter.clustered(folder, wanted, sequences, codes, codec)
+                wanted = prefilter.clustered(Snapshot(folder, wanted), sequences, codec)
                 wanted.write(folder)
                 _tidy(folder, wanted)
 
@@ -76,11 +75,14 @@ def _store(folder: Path, records: Iterable[Record], how: str) -> None:
     """The new sequences count only once all have been read, so bad input leaves the index as it was."""
     header, rest = Header.read(folder), iter(records)
     try:
-        held = header.sequences(folder)
-    except DedalError:
+        held = Snapshot(folder, header).sequences()
+    except DedalError as error:
         if not _repaired(folder, header, rest if how == "extend" else _lines(folder / TEXT)):
-            raise
-        held = header.sequences(folder)
+            raise DedalError(
+                f"{folder / TEXT}: damaged. Run `dedal index` with exactly the records that it held, "
+                "or index them into a new folder"
+            ) from error
+        held = Snapshot(folder, header).sequences()
     else:
         if how == "extend":
             _check_same(held, rest, folder)
@@ -88,7 +90,9 @@ def _store(folder: Path, records: Iterable[Record], how: str) -> None:
     if not count:
         raise DedalError(f"{folder}: there are no sequences to index")
     grown = replace(header, stored=count, checksums={})
-    replace(grown, checksums=header.checksums | storage.checksums(grown.sequences(folder))).write(folder)
+    replace(grown, checksums=header.checksums | storage.checksums(Snapshot(folder, grown).sequences())).write(
+        folder
+    )
 
 
 def _write(folder: Path, held: Sequences, records: Iterable[Record]) -> int:
@@ -107,8 +111,11 @@ def _repaired(folder: Path, header: Header, records: Iterator[Record]) -> bool:
     place.mkdir(exist_ok=True)
     try:
         first = (record for _, record in zip(range(header.stored), records, strict=False))
-        same = _write(place, replace(header, stored=0).sequences(place), first) == header.stored
-        if same := same and storage.checksums(unchecked.sequences(place)).items() <= header.checksums.items():
+        same = _write(place, NO_SEQUENCES, first) == header.stored
+        if (
+            same := same
+            and storage.checksums(Snapshot(place, unchecked).sequences()).items() <= header.checksums.items()
+        ):
             for name in TEXT, *STARTS:
                 (place / name).replace(folder / name)
         return same

@@ -166,7 +166,10 @@ class Database:
                 parts.append(self.ranker.rank(x, some, alike, effort.evalue))
                 shown.update(len(some))
                 found = int((parts[-1].evalues <= telling).sum())
-                hits, barren = hits + found, 0 if found else barren + int(self.sequences.lengths(some).sum())
+                spent = (
+                    self.sequences.lengths(some).clip(max=ROUND).sum()
+                )  # one giant must not end the search
+                hits, barren = hits + found, 0 if found else barren + int(spent)
                 if not effort.exhaustive and (hits >= (effort.max_hits or math.inf) or barren >= PATIENCE):
                     break
         return Ranked.of(parts)

@@ -16,7 +16,7 @@ from dedal.search.codes import Codec
 from dedal.search.database import Database, Effort, Proteins, Search, Searcher, records_of, searcher
 from dedal.search.prefilter import Prefilter
 from dedal.search.ranking import Ranker
-from dedal.search.storage import HEADER, Header, StoredCodes
+from dedal.search.storage import HEADER, Header, Snapshot, StoredCodes
 
 
 class Index(Database):
@@ -27,7 +27,8 @@ class Index(Database):
         self.header = header = Header.read(self.folder)
         if not header.embedded:
             raise DedalError(f"{folder}: unfinished; run the same `dedal index` again, and it will go on")
-        self.sequences = header.sequences(self.folder).first(header.embedded)
+        self._files = Snapshot(self.folder, header)
+        self.sequences = self._files.sequences().first(header.embedded)
         self._model, self._esm = model or header.model, esm
         self._scans = not header.codec
         if self._scans:
@@ -95,14 +96,11 @@ class Index(Database):
                 f"{self.folder}: it was built by the model {self.header.model_id}, not {self.scorer.id}; "
                 "`dedal reindex` rebuilds it in place"
             )
-        return Ranker(
-            self.scorer, codec, self.sequences, StoredCodes(self.folder, self.header, self.sequences, codec)
-        )
+        return Ranker(self.scorer, codec, self.sequences, StoredCodes(self._files, self.sequences, codec))
 
     @cached_property
     def prefilter(self) -> Prefilter:
-        assert isinstance(self.ranker.codes, StoredCodes)
-        return Prefilter(self.folder, self.header, self.sequences, self.ranker.codes, self.ranker.codec)
+        return Prefilter(self._files, self.sequences, self.ranker.codec)
 
     def _searches(self, queries: list[Embedded], alike: list[np.ndarray], effort: Effort) -> Iterator[Search]:
         if self._scans:

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import faiss
@@ -20,7 +19,7 @@ from dedal.pairwise.scorers import Embedded
 from dedal.runtime.files import atomic
 from dedal.search.codes import Codec
 from dedal.search.sequences import Sequences
-from dedal.search.storage import Header, StoredCodes
+from dedal.search.storage import Header, Snapshot, StoredCodes
 
 NEAREST = 50  # the fewest for each window of a query, so that one domain's family cannot crowd out another's
 VECTORS_AT_ONCE = 2**13
@@ -35,10 +34,10 @@ class Clusters(NamedTuple):
     centroids: np.ndarray
 
     @classmethod
-    def read(cls, folder: Path, header: Header, dimensions: int) -> Clusters:
-        count = _count(header.clustered)
+    def read(cls, files: Snapshot, dimensions: int) -> Clusters:
+        header, count = files.header, _count(files.header.clustered)
         cuts = np.cumsum([8 * (count + 1), 4 * header.clustered, 2 * count * dimensions])
-        starts, members, centroids, _ = np.split(header.checked(folder / header.clusters, cuts[-1]), cuts)
+        starts, members, centroids, _ = np.split(files.checked(header.clusters, cuts[-1]), cuts)
         return cls(
             starts.view("<i8"), members.view("<u4"), centroids.view("<f2").reshape(count, -1).astype("f")
         )
@@ -48,12 +47,16 @@ def _count(vectors: int) -> int:
     return 2 * math.isqrt(vectors)
 
 
-def clustered(folder: Path, header: Header, sequences: Sequences, codes: StoredCodes, codec: Codec) -> Header:
+def clustered(files: Snapshot, sequences: Sequences, codec: Codec) -> Header:
     """The header once the index has sound clusters, if it is large enough to need any."""
-    total = int(sequences.vector_starts[-1])
+    header, codes, total = (
+        files.header,
+        StoredCodes(files, sequences, codec),
+        int(sequences.vector_starts[-1]),
+    )
     if header.clusters in header.checksums and total <= (1 + MOST_UNCLUSTERED) * header.clustered:
         with suppress(DedalError):
-            Clusters.read(folder, header, codec.dimensions)
+            Clusters.read(files, codec.dimensions)
             return header
     checksums = {name: value for name, value in header.checksums.items() if not name.endswith(".clusters")}
     if total < FEWEST_CLUSTERED:
@@ -74,7 +77,7 @@ def clustered(folder: Path, header: Header, sequences: Sequences, codes: StoredC
         + members.astype("<u4").tobytes()
         + means.centroids.astype("<f2").tobytes()
     )
-    with atomic(folder / header.clusters) as partial, partial.open("wb") as file:
+    with atomic(files.folder / header.clusters) as partial, partial.open("wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
@@ -86,9 +89,13 @@ def _blocks(start: int, stop: int) -> Iterator[np.ndarray]:
 
 
 class Prefilter:
-    def __init__(self, folder: Path, header: Header, sequences: Sequences, codes: StoredCodes, codec: Codec):
-        self._starts, self._codes, self._codec = sequences.vector_starts, codes, codec
-        self._clusters = Clusters.read(folder, header, codec.dimensions) if header.clustered else None
+    def __init__(self, files: Snapshot, sequences: Sequences, codec: Codec):
+        self._starts, self._codes, self._codec = (
+            sequences.vector_starts,
+            StoredCodes(files, sequences, codec),
+            codec,
+        )
+        self._clusters = Clusters.read(files, codec.dimensions) if files.header.clustered else None
 
     def candidates(self, queries: Sequence[Embedded], count: int) -> Iterator[np.ndarray]:
         """For each query, about `count` near targets. One pass over the vectors serves all the queries."""

@@ -17,6 +17,7 @@ FORMAT = 3  # formats 1 and 2 hold their sequences in the same way, with other c
 HEADER, TEXT = "index.json", "sequences.tsv"
 STARTS = "text.starts", "residues.starts", "vectors.starts"
 KINDS = "residues", "vectors", "checksums"  # of the files of codes
+NO_SEQUENCES = Sequences(np.zeros(0, np.uint8), *np.zeros((len(STARTS), 1), np.int64))
 
 
 @dataclass(frozen=True)
@@ -62,19 +63,40 @@ class Header:
     def clusters(self) -> str:
         return f"{self.codec}.{self.clustered}.clusters"
 
-    def checked(self, path: Path, size: int) -> np.ndarray:
-        """A file's first bytes."""
-        data = mapped(path, "u1", size)
-        if self.checksums.get(path.name) not in (None, zlib.crc32(data)):
-            raise damaged(path, "damaged")
+
+class Snapshot:
+    """An index's files as they are now. A build that ends later may delete some, and these stay readable."""
+
+    def __init__(self, folder: Path, header: Header):
+        self.folder, self.header = folder, header
+        self._data = {
+            name: _mapped(folder / name) for name in (TEXT, *STARTS, *header.files, header.clusters)
+        }
+
+    def array(self, name: str, dtype: str, *shape: int) -> np.ndarray:
+        """From the start of a file."""
+        needed, data = int(np.prod(shape)) * np.dtype(dtype).itemsize, self._data[name]
+        if len(data) < needed:
+            raise damaged(self.folder / name, f"truncated, with {len(data):,} of {needed:,} bytes")
+        return data[:needed].view(dtype).reshape(shape)
+
+    def checked(self, name: str, size: int) -> np.ndarray:
+        data = self.array(name, "u1", size)
+        if self.header.checksums.get(name) not in (None, zlib.crc32(data)):
+            raise damaged(self.folder / name, "damaged")
         return data
 
-    def sequences(self, folder: Path) -> Sequences:
+    def sequences(self) -> Sequences:
         """All that are stored."""
-        if not self.stored:
-            return Sequences(np.zeros(0, np.uint8), *np.zeros((len(STARTS), 1), np.int64))
-        starts = [self.checked(folder / name, 8 * (self.stored + 1)).view("<i8") for name in STARTS]
-        return Sequences(self.checked(folder / TEXT, starts[0][-1]), *starts)
+        if not self.header.stored:
+            return NO_SEQUENCES
+        starts = [self.checked(name, 8 * (self.header.stored + 1)).view("<i8") for name in STARTS]
+        return Sequences(self.checked(TEXT, starts[0][-1]), *starts)
+
+
+def _mapped(path: Path) -> np.ndarray:
+    empty = not path.exists() or not path.stat().st_size
+    return np.zeros(0, np.uint8) if empty else np.asarray(np.memmap(path, np.uint8, "r"))
 
 
 def checksums(sequences: Sequences) -> dict[str, int]:
@@ -86,21 +108,15 @@ def damaged(path: Path, how: str) -> DedalError:
     return DedalError(f"{path}: {how}; copy it again, or run {remedy}")
 
 
-def mapped(path: Path, dtype: str, *shape: int) -> np.ndarray:
-    needed = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    if (found := path.stat().st_size if path.exists() else 0) < needed:
-        raise damaged(path, f"truncated, with {found:,} of {needed:,} bytes")
-    return np.asarray(np.memmap(path, dtype, "r", shape=shape)) if needed else np.zeros(shape, dtype)
-
-
 class StoredCodes:
     """Each target's are checked the first time that a search reads them."""
 
-    def __init__(self, folder: Path, header: Header, sequences: Sequences, codec: Codec):
-        self._paths, self._sequences = [folder / name for name in header.files], sequences
-        self._residues = mapped(self._paths[0], "u1", sequences.residue_starts[-1], codec.residue_bytes)
-        self._vectors = mapped(self._paths[1], "u1", sequences.vector_starts[-1], codec.vector_bytes)
-        self._checksums, self._sound = mapped(self._paths[2], "<u4", len(sequences)), set[int]()
+    def __init__(self, files: Snapshot, sequences: Sequences, codec: Codec):
+        self._folder, self._sequences = files.folder, sequences
+        residues, vectors, checksums = files.header.files
+        self._residues = files.array(residues, "u1", sequences.residue_starts[-1], codec.residue_bytes)
+        self._vectors = files.array(vectors, "u1", sequences.vector_starts[-1], codec.vector_bytes)
+        self._checksums, self._sound = files.array(checksums, "<u4", len(sequences)), set[int]()
 
     def __call__(self, targets: np.ndarray) -> Iterator[Codes]:
         _, residues, vectors = self._sequences.starts
@@ -111,13 +127,11 @@ class StoredCodes:
             codes = Codes(self._residues[a:b], self._vectors[c:d])
             if k not in self._sound:
                 if codes.checksum(self._sequences.residues(k)) != self._checksums[k]:
-                    raise damaged(
-                        self._paths[0].parent, f"damaged at record {k + 1} ({self._sequences[k].id!r})"
-                    )
+                    raise damaged(self._folder, f"damaged at record {k + 1} ({self._sequences[k].id!r})")
                 self._sound.add(k)
             yield codes
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         if not is_sealed(found := self._vectors.take(rows, axis=0)):
-            raise damaged(self._paths[1], "damaged")
+            raise damaged(self._folder, "its vectors are damaged")
         return found
