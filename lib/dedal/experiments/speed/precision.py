@@ -1,4 +1,4 @@
-"""What running ESM-2 in bfloat16 gains in speed, and what it does to accuracy."""
+"""What running ESM-2 in 16 bits gains in speed, and what it does to accuracy."""
 
 import os
 import time
@@ -13,7 +13,7 @@ from dedal.pairwise.aligner import Aligner
 
 
 def compare(model: str, sets: alignment.Sets) -> pd.DataFrame:
-    """Without bfloat16, the two settings are the same. Only the encoder's operations are counted."""
+    """Without AVX2, the two settings are the same. Only the encoder's operations are counted."""
     encoder, rows = checkpoint.load(checkpoint.find(model)).config.encoder, []
     for precision in ("auto", "float32"):
         with patch.dict(os.environ, DEDAL_PRECISION=precision):
