@@ -33,8 +33,7 @@ CHECKPOINT = (Path(__file__).parent / "released" / "checkpoint_3" / checkpoint.F
 
 
 def open_index(path):
-    header = storage.Header.read(path.parent)
-    return header.open(path.parent, storage.Sequences(path.parent, header.stored))
+    return storage.Snapshot(path.parent, storage.Header.read(path.parent)).sequences()
 
 
 READERS = {

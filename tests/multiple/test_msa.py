@@ -75,6 +75,13 @@ def test_fragments_flanks_copies_repeats_and_a_stranger(msa, family, records, pr
     assert sp(family, spoilt) == pytest.approx(sp(family, plain), abs=0.01)
 
 
+def test_an_added_fragments_flank_is_not_strewn_over_the_columns(msa, records, tmp_path):
+    (tmp_path / "held").write_text(msa(records).format())
+    flank = dedal.read_fasta("examples/hemoglobin.fasta")[0].sequence
+    found = msa([Record("fused", records[0].sequence[:35] + flank)], add_to=tmp_path / "held")
+    assert 30 <= (found.letters[-1, found.matched] != ord("-")).sum() < 0.8 * len(records[0].sequence)
+
+
 def test_one_two_and_tiny_sequences(msa, records, base):
     one, two = msa(records[:1]), msa(records[:2])
     assert one.rows == [records[0].sequence] and one.format("stockholm") and one.tree.endswith(":0);\n")

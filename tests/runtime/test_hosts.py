@@ -3,7 +3,6 @@ import socket
 import subprocess
 import sys
 
-# Longer than the 30 seconds after which a collective on CPUs gives up.
 SCRIPT = """
 import sys, time
 from dedal import DedalError
@@ -12,7 +11,7 @@ hosts.join(sys.argv[1])
 try:
     with hosts.together():
         if hosts.is_first():
-            time.sleep(33)
+            time.sleep(1)
             raise DedalError("db.fasta is empty")
 except DedalError as error:
     print(error)

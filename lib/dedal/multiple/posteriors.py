@@ -17,7 +17,8 @@ def of_pair(scorer: Scorer, x: Embedded, y: Embedded) -> np.ndarray:
     """[len(x), len(y)]. The shorter goes first through equation 1, as in `Aligner`."""
     if (len(x.letters), x.sequence) > (len(y.letters), y.sequence):
         return of_pair(scorer, y, x).T
-    return scorer.posteriors(x, y)
+    cells = scorer.posteriors(x, y)
+    return cells * (cells >= LEAST)
 
 
 def accuracy(cells: np.ndarray) -> float:
@@ -40,7 +41,7 @@ class Posteriors:
             a, b = pair
             cells = of_pair(scorer, members[a], members[b])
             accuracies[a, b] = accuracies[b, a] = accuracy(cells)
-            i, j = np.nonzero(cells >= LEAST)
+            i, j = np.nonzero(cells)
             return cells[i, j], (i + starts[a]).astype(np.int32), (j + starts[b]).astype(np.int32)
 
         nothing = np.zeros(0, np.float32), *np.zeros((2, 0), np.int32)
