@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -110,15 +110,14 @@ def _repaired(folder: Path, header: Header, records: Iterator[Record]) -> bool:
     place, unchecked = folder / REPAIRED, replace(header, checksums={})
     place.mkdir(exist_ok=True)
     try:
-        first = (record for _, record in zip(range(header.stored), records, strict=False))
-        same = _write(place, NO_SEQUENCES, first) == header.stored
-        if (
-            same := same
-            and storage.checksums(Snapshot(place, unchecked).sequences()).items() <= header.checksums.items()
-        ):
-            for name in TEXT, *STARTS:
-                (place / name).replace(folder / name)
-        return same
+        if _write(place, NO_SEQUENCES, islice(records, header.stored)) != header.stored:
+            return False
+        written = storage.checksums(Snapshot(place, unchecked).sequences())
+        if not written.items() <= header.checksums.items():
+            return False
+        for name in TEXT, *STARTS:
+            (place / name).replace(folder / name)
+        return True
     finally:
         shutil.rmtree(place)
 

@@ -24,7 +24,7 @@ from dedal.search.codes import Codec
 from dedal.search.hits import Hits
 from dedal.search.kept import KeptCodes
 from dedal.search.ranking import Ranked, Ranker
-from dedal.search.sequences import Sequences, write
+from dedal.search.sequences import Sequences, without_repeats, write
 
 CANDIDATES = 1000
 QUERY_RESIDUES = 2**13  # that share one pass over the database
@@ -159,16 +159,15 @@ class Database:
             ]
             exact.sort(key=lambda k: -contained[k])
             listed = scanning.shortlist(x.profile, self.sequences, effort.candidates)
-            order = scanning.without_repeats(np.append(np.array(exact, int), listed))
+            order = without_repeats(np.append(np.array(exact, int), listed))
         hits = barren = 0
         with bar(None, "Candidates", unit=" targets", leave=False, disable=not effort.progress) as shown:
             for some in self.sequences.batches(order, ROUND):
                 parts.append(self.ranker.rank(x, some, alike, effort.evalue))
                 shown.update(len(some))
                 found = int((parts[-1].evalues <= telling).sum())
-                spent = (
-                    self.sequences.lengths(some).clip(max=ROUND).sum()
-                )  # one giant must not end the search
+                # One giant must not end the search.
+                spent = self.sequences.lengths(some).clip(max=ROUND).sum()
                 hits, barren = hits + found, 0 if found else barren + int(spent)
                 if not effort.exhaustive and (hits >= (effort.max_hits or math.inf) or barren >= PATIENCE):
                     break

@@ -18,7 +18,7 @@ from dedal.errors import DedalError
 from dedal.pairwise.scorers import Embedded
 from dedal.runtime.files import atomic
 from dedal.search.codes import Codec
-from dedal.search.sequences import Sequences
+from dedal.search.sequences import Sequences, without_repeats
 from dedal.search.storage import Header, Snapshot, StoredCodes
 
 NEAREST = 50  # the fewest for each window of a query, so that one domain's family cannot crowd out another's
@@ -113,7 +113,7 @@ class Prefilter:
         for targets, closeness in zip(np.split(owners, cuts), np.split(heap.D, cuts), strict=True):
             windows = len(targets) // 2
             ranked = targets.ravel()[np.argsort(-closeness[: windows + 1], axis=None, kind="stable")]
-            best = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:count]]
+            best = without_repeats(ranked)[:count]
             yield np.union1d(best, targets[windows + 1 :, : max(count // max(windows, 1), NEAREST)])
 
     def _visits(self, asked: np.ndarray, fewest: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -7,7 +7,7 @@ from dedal.dp.cpu.table_scan import Table, Terms
 from dedal.model import pooling
 from dedal.model.profile import Profile
 from dedal.runtime.threads import in_order
-from dedal.search.sequences import Sequences
+from dedal.search.sequences import Sequences, without_repeats
 
 UNITS = 5  # of the first pass's bytes, to a nat
 SECOND_PASS = 2  # times as many targets as are wanted
@@ -25,10 +25,6 @@ def shortlist(profile: Profile, sequences: Sequences, count: int) -> np.ndarray:
     ]
     turns = np.concatenate([share * np.arange(len(some)) for some, share in zip(lists, shares, strict=True)])
     return without_repeats(np.concatenate(lists)[np.argsort(turns, kind="stable")])[:count]
-
-
-def without_repeats(targets: np.ndarray) -> np.ndarray:
-    return targets[np.sort(np.unique(targets, return_index=True)[1])]
 
 
 def first_pass(profile: Profile, sequences: Sequences) -> np.ndarray:

@@ -65,6 +65,10 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
 
+def without_repeats(targets: np.ndarray) -> np.ndarray:
+    return targets[np.sort(np.unique(targets, return_index=True)[1])]
+
+
 def parsed(line: bytes) -> Record:
     name, _, sequence = line[:-1].decode(errors="replace").rpartition("\t")
     return Record(name, sequence)
