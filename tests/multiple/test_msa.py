@@ -8,14 +8,16 @@ import numpy as np
 import pyhmmer
 import pytest
 from Bio import Align, AlignIO, Phylo
+from scipy import sparse
 
 import dedal
 from dedal import DedalError, Record
 from dedal.bio import pairing
 from dedal.bio.families import Family
 from dedal.data import pfam, splits
-from dedal.evaluation.multiple import scores
-from dedal.multiple import core, trees
+from dedal.dp import single
+from dedal.evaluation.multiple import claims, scores
+from dedal.multiple import chains, choosing, trees
 
 
 @pytest.fixture(scope="module")
@@ -51,10 +53,12 @@ def test_the_proximal_histidines_of_globins_share_a_column(msa):
     assert {row[histidine] for row in found.rows} == {"H"} and found.column_confidence[histidine] > 0.5
 
 
-@pytest.mark.parametrize("members", [32, 4])
-def test_a_family_is_aligned_in_any_order_and_with_a_small_core(members, msa, family, records, monkeypatch):
-    monkeypatch.setattr(core, "MOST_MEMBERS", members)
-    monkeypatch.setattr(core, "FEWEST_MEMBERS", 2)
+@pytest.mark.parametrize(
+    "limits", [{}, {"MOST_MEMBERS": 4}, {"NEAR": 1, "FEWEST_DRAWN": 1, "DRAWN_IN_ALL": 0}]
+)
+def test_a_family_is_aligned_in_any_order_and_from_few_pairs(limits, msa, family, records, monkeypatch):
+    for name, value in limits.items():
+        monkeypatch.setattr(choosing, name, value)
     found, turned = msa(records), msa(records[::-1])
     assert sp(family, found) > 0.85 and not found.strangers
     assert turned.rows[::-1] == found.rows and turned.tree == found.tree
@@ -79,12 +83,12 @@ def test_an_added_fragments_flank_is_not_strewn_over_the_columns(msa, records, t
     (tmp_path / "held").write_text(msa(records).format())
     flank = dedal.read_fasta("examples/hemoglobin.fasta")[0].sequence
     found = msa([Record("fused", records[0].sequence[:35] + flank)], add_to=tmp_path / "held")
-    assert 30 <= (found.letters[-1, found.matched] != ord("-")).sum() < 0.8 * len(records[0].sequence)
+    assert 30 <= (found.letters[-1, found.matched] != ord("-")).sum() < 45
 
 
 def test_one_two_and_tiny_sequences(msa, records, base):
     one, two = msa(records[:1]), msa(records[:2])
-    assert one.rows == [records[0].sequence] and one.format("stockholm") and one.tree.endswith(":0);\n")
+    assert one.rows == [records[0].sequence] and one.matched.all() and one.tree.endswith(":0);\n")
     assert pairing.f1(pairing.aligned_pairs(*two.rows), base.align(*records[:2]).pairs) > 0.9
     assert len(set(msa([Record("a", records[0].sequence), Record("b", records[0].sequence)]).rows)) == 1
     msa([Record("a", "M"), Record("b", "WK"), Record("c", "XXXX")])
@@ -133,6 +137,30 @@ def test_adding_leaves_the_columns_as_they_are(kind, msa, family, records, tmp_p
     assert sp(family, found) > 0.85 and "WWPWW" in found.rows[-1]
     old, new = (a.letters[:5, a.matched & (a.letters[:5] != 45).any(axis=0)] for a in (first, found))
     assert np.array_equal(first.letters if kind == "fasta" else old, new)
+
+
+def test_the_heaviest_chain_earns_what_the_full_table_does():
+    rng = np.random.default_rng(0)
+    for density in np.linspace(0, 1, 60):
+        cells = sparse.random_array(tuple(rng.integers(1, 20, 2)), density=density, rng=rng, dtype="f")
+        i, j = pairing.to_pairs(chains.heaviest(cells)).T
+        best = single.score(cells.toarray()[None], 0.0, 0.0)
+        assert (np.diff(j) > 0).all() and cells.toarray()[i, j].sum() == pytest.approx(best, abs=1e-5)
+
+
+def test_a_lone_outlier_is_in_the_core_and_each_member_has_few_pairs(monkeypatch):
+    rng = np.random.default_rng(0)
+    own, other = rng.choice(list("ACDEFGHIKLMNPQRSTVWY"), (2, 80))
+    alike = ["".join(np.where(rng.random(80) < 0.1, "A", own)) for _ in range(200)]
+    assert choosing.compared(alike[:20]).sum() == 20 * 19 and choosing.compared(alike).sum() < 200 * 25
+    monkeypatch.setattr(choosing, "MOST_MEMBERS", 4)
+    assert "".join(other) in choosing.varied([*alike, "".join(other)])
+
+
+def test_a_residue_is_right_by_the_share_of_its_column():
+    made = dedal.msa(["MKW", "MKW", "MKW"], model="BLOSUM62")
+    reference = Family("f", "f", {"a": "MK-W", "b": "MK-W", "c": "M-KW"})
+    assert claims(reference, made).right.tolist() == [1, 0.5, 1, 1, 0.5, 1, 1, 0, 1]
 
 
 def test_distances_follow_the_substitutions_made():

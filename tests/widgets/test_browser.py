@@ -31,6 +31,8 @@ def test_every_view_and_what_is_left_of_it(tmp_path):
         "import dedal\n"
         f"index = dedal.Index.build([({HEADER!r}, 'MKTWYCHHLPEW'), ('b', 'MKTWYCHH')], 'i', model='small')\n"
         "HitTable(list(index.search(['MKTWYCHHLPEW'])) * 5000, model='small')",
+        f"family = [({HEADER!r}, 'MKTWYCHHLPEW')] + [(f'row{{k}}', 'MKTWYHHLPEW') for k in range(999)]\n"
+        "FamilyView(dedal.msa(family, model='BLOSUM62'), model='BLOSUM62')",
         "dedal.align('WWWIIIWWWIIIWWW', 'WWWIIIWWWIIIWWW', model='BLOSUM62')",
         "from IPython.display import Markdown\nMarkdown('$$x_1^2$$')",
     ]
@@ -43,6 +45,7 @@ def test_every_view_and_what_is_left_of_it(tmp_path):
         uploading_and_saving(explorer, tmp_path)
         stepping_and_training(playground)
         choosing_a_hit(hits)
+        choosing_two_rows(page.locator(".dedal-view:has(.dedal-sheet)"))
 
         ink = explorer.locator(".dedal-board").evaluate("board => getComputedStyle(board).color")
         lab.command(page, "apputils:change-theme", theme="JupyterLab Dark")
@@ -64,8 +67,8 @@ def saving_and_reopening(page, explorer):
     page.reload()
     lab.wait_for_kernel(page)
     expect(pictures.first).to_have_attribute("src", left)
-    expect(page.locator(".jp-RenderedImage:visible")).to_have_count(3)
-    expect(page.locator(".dedal-still:visible")).to_have_count(3)
+    expect(page.locator(".jp-RenderedImage:visible")).to_have_count(4)
+    expect(page.locator(".dedal-still:visible")).to_have_count(4)
     expect(page.get_by_text("model not found").first).to_be_attached()
     expect(page.get_by_text("model not found").locator("visible=true")).to_have_count(0)
 
@@ -74,7 +77,7 @@ def reading_the_report(page, notebook):
     page = page.context.browser.new_page(offline=True)
     page.set_content(pages.write_html(notebook).read_text(encoding="utf-8"))
     assert page.locator("script[src], link[href], .dedal-still").count() == 0
-    assert page.locator("img").count() == 3 and page.locator("math msubsup").count() == 1
+    assert page.locator("img").count() == 4 and page.locator("math msubsup").count() == 1
     widths = [span.bounding_box()["width"] for span in page.locator("pre span[title]").all()]
     assert len(widths) == 30 and max(widths) - min(widths) < 0.1
 
@@ -162,6 +165,21 @@ def choosing_a_hit(view):
     assert download.value.path().read_text().count(HEADER) == 5000 and rows.count() < 20
     view.locator(".dedal-lanes > span").first.click()
     expect(caption).to_contain_text(f"against {HEADER}")
+
+
+def choosing_two_rows(view):
+    cells, reading = view.locator(".dedal-cells canvas"), view.locator(".dedal-pointed")
+    cells.click(position={"x": 150, "y": 24})
+    expect(view.locator(".dedal-message")).to_contain_text("another row")
+    first = reading.inner_text()
+    view.locator(".dedal-cells").evaluate("cells => cells.scrollTop = cells.scrollHeight")
+    cells.click(position={"x": 280 + 5.5 * 11, "y": cells.bounding_box()["height"] - 8})
+    expect(reading).to_contain_text(f"{HEADER}, column 6, C6")
+    expect(view.locator(".dedal-caption")).to_contain_text(f"{first} (11 aa) against {HEADER} (12 aa)")
+    before = pixels(view, 0)
+    lab.control(view, "dropdown", "Colour by").locator("select").select_option("confidence")
+    expect(view.locator(".dedal-sheet .dedal-legend")).to_contain_text("surer")
+    assert pixels(view, 0) != before and not view.locator(".dedal-sheet img").count()
 
 
 def stepping_and_training(view):

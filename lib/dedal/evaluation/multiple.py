@@ -14,14 +14,18 @@ import pandas as pd
 
 from dedal.bio.families import Family
 from dedal.bio.fasta import entries
-from dedal.data.benchmarks import Case
+from dedal.data import leaks, splits
+from dedal.data.benchmarks import MANIFEST_OF, Case
+from dedal.evaluation import measures
 from dedal.multiple.aligning import msa
+from dedal.multiple.alignment import GAP, MultipleAlignment
 from dedal.pairwise.scorers import Scorer
 from dedal.runtime.progress import bar
 from dedal.runtime.threads import THREADS
 
-type Method = Callable[[list[str]], list[str]]  # from sequences to their rows
+type Method = Callable[[list[str]], list[str] | MultipleAlignment]  # from sequences to their rows
 
+MOST_FOR_MUSCLE = 500  # sequences; its manual says to use -super5 past a few hundred
 COMMANDS = {
     "MUSCLE 5": f"muscle -align in.fa -output /dev/stdout -threads {THREADS}",
     "MAFFT": f"mafft --auto --anysymbol --thread {THREADS} in.fa",
@@ -47,7 +51,7 @@ def scores(reference: Family, rows: Mapping[str, str]) -> tuple[float, float]:
 
 def methods(scorer: Scorer) -> dict[str, Method]:
     """Ours, and each of the others that is installed."""
-    found: dict[str, Method] = {"ours": lambda sequences: msa(sequences, model=scorer, progress=False).rows}
+    found: dict[str, Method] = {"ours": partial(msa, model=scorer, progress=False)}
     found |= {
         name: partial(_run, line.split()) for name, line in COMMANDS.items() if shutil.which(line.split()[0])
     }
@@ -66,6 +70,8 @@ def methods(scorer: Scorer) -> dict[str, Method]:
 
 
 def _run(command: list[str], sequences: list[str]) -> list[str]:
+    if len(sequences) > MOST_FOR_MUSCLE:
+        command = ["-super5" if word == "-align" else word for word in command]
     with TemporaryDirectory() as place:
         (Path(place) / "in.fa").write_text("".join(f">{k}\n{s}\n" for k, s in enumerate(sequences)))
         text = subprocess.run(command, cwd=place, check=True, capture_output=True, text=True).stdout
@@ -73,13 +79,45 @@ def _run(command: list[str], sequences: list[str]) -> list[str]:
     return [rows[str(k)] for k in range(len(sequences))]
 
 
-def compare(cases: Iterable[Case], tools: Mapping[str, Method]) -> pd.DataFrame:
-    """A row for each family and method."""
-    found = []
+def compare(cases: Iterable[Case], tools: Mapping[str, Method]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each family and method. And one for each residue that has a confidence, and a truth."""
+    found, residues = [], []
     for case in bar(list(cases), "Families"):
         for name, tool in tools.items():
             began = sum(os.times()[:4])
-            rows = dict(zip(case.sequences, tool(list(case.sequences.values())), strict=True))
+            made = tool(list(case.sequences.values()))
             seconds = sum(os.times()[:4]) - began
+            if isinstance(made, MultipleAlignment):
+                if case.sequences.keys() == case.reference.rows.keys():
+                    residues.append(claims(case.reference, made).assign(set=case.source))
+                made = made.rows
+            rows = dict(zip(case.sequences, made, strict=True))
             found.append((case.source, case.reference.name, name, *scores(case.reference, rows), seconds))
-    return pd.DataFrame(found, columns=["set", "family", "method", "SP", "TC", "processor seconds"])
+    each = pd.DataFrame(found, columns=["set", "family", "method", "SP", "TC", "processor seconds"])
+    return each, pd.concat(residues) if residues else pd.DataFrame(columns=["claimed", "right", "set"])
+
+
+def claims(reference: Family, alignment: MultipleAlignment) -> pd.DataFrame:
+    """Each aligned residue's confidence, and the share of its column that is right. Case is not heeded."""
+    truth = np.full(alignment.letters.shape, -1)
+    for own, letters, row in zip(truth, alignment.letters, reference.rows.values(), strict=True):
+        own[letters != GAP] = np.flatnonzero(np.frombuffer(row.encode(), np.uint8) >= ord("A"))
+    held = (truth >= 0) & alignment.matched
+    right = ((truth[:, None] == truth).sum(axis=1) - 1) / np.maximum(held.sum(axis=0) - 1, 1)
+    return pd.DataFrame({"claimed": alignment.confidence[held], "right": right[held]})
+
+
+def calibration_error(residues: pd.DataFrame) -> float:
+    claimed, right = residues.claimed.to_numpy(), residues.right.to_numpy()
+    return measures.calibration_error(measures.reliability(claimed, right, np.ones(len(right))))
+
+
+def familiar(cases: Iterable[Case]) -> set[str]:
+    """The families whose reference's first sequence finds one that the shipped models could train on."""
+    screened = (case for case in cases if case.source not in MANIFEST_OF)
+    if not (asked := {c.reference.name: c.sequences[next(iter(c.reference.rows))] for c in screened}):
+        return set()
+    families = splits.homstrad_families()["train"] + splits.pfam_families("pfam_derived")["train"]
+    known = [family.sequence(member) for family in families for member in family.rows]
+    known += [domain.sequence for domain in splits.scop_domains("train").values()]
+    return {name for name, sequence in asked.items() if leaks.found_from([sequence], known)}

@@ -11,7 +11,7 @@ from dedal.bio.families import read_families
 from dedal.bio.pairing import ungapped
 from dedal.bio.sequences import Record, clean
 from dedal.errors import DedalError
-from dedal.multiple import core
+from dedal.multiple import choosing
 from dedal.multiple.alignment import MultipleAlignment
 from dedal.multiple.core import Core, Placed
 from dedal.pairwise import scorers
@@ -41,8 +41,7 @@ def msa(
         known = {
             r.sequence: row for r, row in sorted(zip(held, rows, strict=True), key=lambda two: two[0].id)
         }
-        given = _shuffled(known)
-        members = [given[k] for k in core.chosen(given)]
+        members = choosing.varied(_shuffled(known))
         middle = Core(
             scorer,
             list(scorer.prepare_many(members)),
@@ -53,8 +52,8 @@ def msa(
             s: Placed(known[s].columns, np.ones(len(s))) for s in known.keys() & {r.sequence for r in records}
         }
     else:
-        distinct = _shuffled(record.sequence for record in records)
-        middle = Core.aligned(scorer, list(scorer.prepare_many(distinct[k] for k in core.chosen(distinct))))
+        members = choosing.varied(_shuffled(record.sequence for record in records))
+        middle = Core.aligned(scorer, list(scorer.prepare_many(members)))
         placed = {x.sequence: row for x, row in zip(middle.members, middle.placed, strict=True)}
     others = [s for s in dict.fromkeys(record.sequence for record in records) if s not in placed]
     added = in_order(lambda s: middle.add(scorer.prepare(s)), others, lambda s: len(s) / (2 * LONGEST))

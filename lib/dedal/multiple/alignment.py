@@ -67,9 +67,13 @@ class MultipleAlignment:
             return self.confidence.sum(axis=0, where=known) / known.sum(axis=0)
 
     @cached_property
+    def branching(self) -> trees.Tree:
+        return trees.Tree.of(writing.names(self.ids), self.letters[:, self.matched])
+
+    @cached_property
     def tree(self) -> str:
         """In Newick format."""
-        return trees.newick(writing.names(self.ids), self.letters[:, self.matched])
+        return self.branching.newick(writing.names(self.ids))
 
     def trimmed(self, least: float) -> MultipleAlignment:
         """Without the columns whose confidence is lower."""

@@ -1,16 +1,18 @@
-"""Every pair's match posteriors as one sparse matrix over all the residues, and the consistency step."""
+"""Pairs' match posteriors as one sparse matrix over all the residues, and the consistency step."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cache
 
 import numpy as np
 from scipy import sparse
 
-from dedal.pairwise.scorers import Embedded, Scorer
+from dedal.pairwise import scorers
+from dedal.pairwise.scorers import Embedded, LearnedScorer, Scorer
 from dedal.runtime.threads import in_order
 
 LEAST = 0.01  # smaller posteriors are dropped
 TRUST = 2.0  # a third sequence counts as its accuracy with each of the two, to this power
+LETTERS_SHARE = 0.5  # of PFASUM60 in a pair's posteriors, where it is wholly sure
 
 
 def of_pair(scorer: Scorer, x: Embedded, y: Embedded) -> np.ndarray:
@@ -18,7 +20,15 @@ def of_pair(scorer: Scorer, x: Embedded, y: Embedded) -> np.ndarray:
     if (len(x.letters), x.sequence) > (len(y.letters), y.sequence):
         return of_pair(scorer, y, x).T
     cells = scorer.posteriors(x, y)
+    if isinstance(scorer, LearnedScorer):
+        plain = _matrix().posteriors(x, y)
+        cells = cells + LETTERS_SHARE * accuracy(plain) * (plain - cells)
     return cells * (cells >= LEAST)
+
+
+@cache
+def _matrix() -> Scorer:
+    return scorers.resolve("PFASUM60", None, None, None)
 
 
 def accuracy(cells: np.ndarray) -> float:
@@ -30,14 +40,14 @@ def accuracy(cells: np.ndarray) -> float:
 class Posteriors:
     starts: np.ndarray  # of each sequence's residues
     cells: sparse.csr_array  # symmetric; a sequence's own block is empty
-    accuracies: np.ndarray  # [sequences, sequences]
+    accuracies: np.ndarray  # [sequences, sequences]; 0 for two that were not compared
 
     @classmethod
-    def of(cls, scorer: Scorer, members: list[Embedded]) -> Posteriors:
+    def of(cls, scorer: Scorer, members: list[Embedded], compared: np.ndarray) -> Posteriors:
         starts = np.cumsum([0, *(len(x.letters) for x in members)])
-        pairs, accuracies = list(combinations(range(len(members)), 2)), np.eye(len(members))
+        pairs, accuracies = np.argwhere(np.triu(compared, 1)), np.eye(len(members))
 
-        def entries(pair: tuple[int, int]) -> tuple[np.ndarray, ...]:
+        def entries(pair: np.ndarray) -> tuple[np.ndarray, ...]:
             a, b = pair
             cells = of_pair(scorer, members[a], members[b])
             accuracies[a, b] = accuracies[b, a] = accuracy(cells)

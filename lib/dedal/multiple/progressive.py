@@ -1,10 +1,11 @@
 """From posteriors to columns: up a guide tree, and then again for each of its branches."""
 
 import numpy as np
+from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from dedal.dp import single
+from dedal.multiple import chains
 from dedal.multiple.posteriors import Posteriors
 
 
@@ -12,18 +13,16 @@ def columns(posteriors: Posteriors) -> np.ndarray:
     """Each residue's column, for the greatest expected number of right pairs."""
     owners, count, cells = posteriors.owners, len(posteriors.accuracies), posteriors.cells
     places = np.arange(len(owners)) - posteriors.starts[owners]
-    if count < 2:
-        return places
-    shares = weights(posteriors.accuracies)
+    shares = weights(posteriors.accuracies)[owners]
 
     def join(first: np.ndarray, second: np.ndarray) -> None:
         """Each is true for some sequences, whose columns among themselves stay."""
-        a, b = np.flatnonzero(first[owners]), np.flatnonzero(second[owners])
-        i, j = (np.unique(places[side], return_inverse=True)[1] for side in (a, b))
+        a, b = sorted((np.flatnonzero(side[owners]) for side in (first, second)), key=len)
+        i, j = _closed_up(places[a]), _closed_up(places[b])
         between, n, m = cells[a][:, b].tocoo(), i.max() + 1, j.max() + 1
-        each = between.data * shares[owners[a]][between.row] * shares[owners[b]][between.col]
-        earnings = np.bincount(i[between.row] * m + j[between.col], each, n * m).reshape(n, m)
-        left, right = interleaved(path(earnings), int(m))
+        each = between.data * shares[a[between.row]] * shares[b[between.col]]
+        earnings = sparse.coo_array((each, (i[between.row], j[between.col])), (n, m))
+        left, right = interleaved(chains.heaviest(earnings), int(m))
         places[a], places[b] = left[i], right[j]
 
     groups = list(np.eye(count, dtype=bool))
@@ -40,9 +39,9 @@ def weights(accuracies: np.ndarray) -> np.ndarray:
     return 1 / (accuracies**8).sum(axis=1)
 
 
-def path(earnings: np.ndarray) -> np.ndarray:
-    """Each row's column, or -1."""
-    return single.best_path(earnings[None], 0.0, 0.0)[1]
+def _closed_up(places: np.ndarray) -> np.ndarray:
+    """Without the columns that are empty."""
+    return (np.cumsum(np.bincount(places) > 0) - 1)[places]
 
 
 def interleaved(partners: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:

@@ -19,13 +19,13 @@ def written(alignment: MultipleAlignment, kind: Format) -> str:
     if kind not in get_args(Format):
         raise DedalError(f"format must be one of {', '.join(get_args(Format))}, not {kind!r}")
     if kind in ("fasta", "a3m"):
-        rows = alignment.rows if kind == "fasta" else [row.replace(".", "") for row in _cased(alignment)]
+        rows = alignment.rows if kind == "fasta" else [row.replace(".", "") for row in cased(alignment)]
         return "".join(f">{printable(name)}\n{row}\n" for name, row in zip(alignment.ids, rows, strict=True))
     labels = names(alignment.ids)
     if kind == "clustal":
         return f"CLUSTAL W (1.83) multiple sequence alignment\n\n\n{_blocks(labels, alignment.rows)}\n"
     lines = []
-    for name, row, sure in zip(labels, _cased(alignment), alignment.confidence, strict=True):
+    for name, row, sure in zip(labels, cased(alignment), alignment.confidence, strict=True):
         lines += [(name, row), *([] if np.isnan(sure).all() else [(f"#=GR {name} PP", _marks(sure))])]
     lines += [
         ("#=GC PP_cons", _marks(np.where(alignment.matched, alignment.column_confidence, np.nan))),
@@ -43,7 +43,7 @@ def shown(alignment: MultipleAlignment) -> str:
         lines.append(f"These seem unrelated to the rest: {', '.join(map(printable, alignment.strangers))}")
     labels = [printable(name)[:LABEL_WIDTH] for name in alignment.ids[:MOST_SHOWN]]
     rows = [
-        *_cased(alignment)[:MOST_SHOWN],
+        *cased(alignment)[:MOST_SHOWN],
         _marks(np.where(alignment.matched, alignment.column_confidence, np.nan)),
     ]
     return "\n".join([*lines, "", _blocks([*labels, "confidence"], rows), LEGEND])
@@ -64,7 +64,7 @@ def names(ids: list[str]) -> list[str]:
     return found
 
 
-def _cased(alignment: MultipleAlignment) -> list[str]:
+def cased(alignment: MultipleAlignment) -> list[str]:
     """With insertions in lower case, padded with dots."""
     inserted = np.where(alignment.letters == ord("-"), ord("."), alignment.letters | 0x20).astype(np.uint8)
     return [row.tobytes().decode() for row in np.where(alignment.matched, alignment.letters, inserted)]
