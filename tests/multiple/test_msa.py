@@ -18,6 +18,7 @@ from dedal.data import pfam, splits
 from dedal.dp import single
 from dedal.evaluation.multiple import claims, scores
 from dedal.multiple import chains, choosing, trees
+from dedal.multiple.core import Core
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +85,13 @@ def test_an_added_fragments_flank_is_not_strewn_over_the_columns(msa, records, t
     flank = dedal.read_fasta("examples/hemoglobin.fasta")[0].sequence
     found = msa([Record("fused", records[0].sequence[:35] + flank)], add_to=tmp_path / "held")
     assert 30 <= (found.letters[-1, found.matched] != ord("-")).sum() < 45
+
+
+def test_an_added_near_copy_is_no_surer_than_its_original(base, records):
+    first = Core.aligned(base.scorer, [base.scorer.prepare(r.sequence) for r in records[:3]])
+    original = first.placed[0]._replace(support=first.placed[0].support / 2)
+    added = Core(base.scorer, first.members[:1], [original], first.width).add(first.members[0])
+    assert added.support.mean() > 0.3 and (added.support <= original.support + 1e-6).all()
 
 
 def test_one_two_and_tiny_sequences(msa, records, base):

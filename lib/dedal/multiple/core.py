@@ -66,13 +66,15 @@ class Core:
             cells, places = posteriors.of_pair(self.scorer, x, self.members[k]), self.placed[k].columns
             i, j = np.nonzero(cells * (places >= 0))
             trust = posteriors.accuracy(cells) ** posteriors.TRUST
-            parts.append((i, places[j], cells[i, j], trust * cells[i, j]))
-        i, j, plain, trusted = map(np.concatenate, zip(*parts, strict=True))
+            # However close it is to its guide, it is no surer of the column than the guide is.
+            sure = np.fmin(cells[i, j], self.placed[k].support[j])
+            parts.append((i, places[j], sure, trust * cells[i, j]))
+        i, j, sure, trusted = map(np.concatenate, zip(*parts, strict=True))
         columns = chains.heaviest(sparse.coo_array((trusted, (i, j)), (len(x.letters), self.width)))
         present = np.bincount(
             np.concatenate([self.placed[k].columns + 1 for k in guides]), minlength=self.width + 1
         )
-        means = np.bincount(i, plain * (columns[i] == j), len(columns)) / np.maximum(present[columns + 1], 1)
+        means = np.bincount(i, sure * (columns[i] == j), len(columns)) / np.maximum(present[columns + 1], 1)
         inner, belongs = _within_flanks(means), _belongs(self.scorer, x, [self.members[k] for k in guides])
         return Placed(np.where(inner, columns, -1), means * inner, belongs)
 
