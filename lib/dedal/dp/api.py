@@ -63,7 +63,12 @@ def posteriors(
             scores.dtype
         )
 
-    return _by_temperature(problem, tau, hard, lambda tau: engine.gradients(problem, tau, 1)[1][0])[:, :n, :m]
+    def soft(tau: Array) -> Array:
+        if namespace((problem, tau)) is np:
+            return engine.gradients(problem, tau, 1)[1][0]
+        return derivatives.cell_gradients(engine, 1, problem, tau)[1][0]
+
+    return _by_temperature(problem, tau, hard, soft)[:, :n, :m]
 
 
 @follows_explicit_sharding

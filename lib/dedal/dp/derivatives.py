@@ -7,11 +7,14 @@ import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 
+from dedal.dp import wavefront
 from dedal.dp.backends import Engine
 from dedal.dp.chunks import in_chunks
 from dedal.dp.forms import Array, Dense
 from dedal.dp.paths import path_score
 from dedal.dp.problem import Problem
+
+ENTROPY_TOLERANCE = 1e-3  # in nats
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -53,19 +56,45 @@ def _soft_gradients(
     backend: Engine, wanted: list[bool], problem: Problem, tau: Array
 ) -> tuple[Array, list[Array]]:
     """Each pair's score, and its gradient for each wanted leaf of (problem, tau)."""
-    scores, cells = backend.gradients(problem, tau, len(problem.forms))
+    scores, cells = cell_gradients(backend, len(problem.forms), problem, tau)
     chance_of_empty = jnp.exp((problem.empty - scores) / tau)
+    values, pull = jax.vjp(lambda problem: (problem.cells(), problem.empty), _finite(problem))
+    leaves = jax.tree.leaves(pull((cells, chance_of_empty)))
+    found = [leaf for leaf, want in zip(leaves, wanted[:-1], strict=True) if want]
+    if not wanted[-1]:
+        return scores, found
 
-    # Padding may hold anything, and zero times NaN is not zero.
-    clean = jax.tree.map(lambda leaf: jnp.nan_to_num(leaf) if leaf.dtype == scores.dtype else leaf, problem)
-    clean = replace(clean, **{k: v for k in "SOE" if isinstance(v := getattr(problem, k), Dense)})
-    values, pull = jax.vjp(lambda problem: (problem.cells(), problem.empty), clean)
-    (of_problem,) = pull((cells, chance_of_empty))
-
-    # The derivative in tau is the entropy of the paths.
-    spent = (
-        jnp.where(g != 0, g * value, 0).sum(axis=(1, 2)) for g, value in zip(cells, values[0], strict=True)
+    # The derivative in tau is the entropy of the paths: what the score has beyond its mean.
+    terms = [g * jnp.where(g != 0, value, 0) for g, value in zip(cells, values[0], strict=True)]
+    entropy = (scores - sum(term.sum(axis=(1, 2)) for term in terms) - chance_of_empty * values[1]) / tau
+    rounding = jnp.finfo(scores.dtype).eps * sum(jnp.abs(term).sum(axis=(1, 2)) for term in terms) / tau
+    # When cold, that difference is all rounding. The wavefront adds up each choice's own entropy instead.
+    entropy = jax.lax.cond(
+        (rounding > ENTROPY_TOLERANCE).any(),
+        lambda: jax.jvp(partial(wavefront.score, _finite(problem)), (tau,), (jnp.ones_like(tau),))[1],
+        lambda: entropy,
     )
-    entropy = (scores - sum(spent) - chance_of_empty * clean.empty) / tau
-    leaves = jax.tree.leaves((of_problem, entropy))
-    return scores, [leaf for leaf, want in zip(leaves, wanted, strict=True) if want]
+    return scores, [*found, jnp.where(jnp.isnan(scores), jnp.nan, jnp.maximum(entropy, 0))]
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def cell_gradients(backend: Engine, count: int, problem: Problem, tau: Array) -> tuple[Array, list[Array]]:
+    return backend.gradients(problem, tau, count)
+
+
+@cell_gradients.defjvp
+def _second_order(
+    backend: Engine, count: int, primals: tuple[Problem, Array], tangents: tuple[Problem, Array]
+) -> tuple[tuple[Array, list[Array]], tuple[Array, list[Array]]]:
+    """The kernels go no further than a gradient, so its own derivative is the wavefront's."""
+    _, moved = jax.jvp(
+        lambda problem, tau: wavefront.gradients(_finite(problem), tau, count), primals, tangents
+    )
+    return cell_gradients(backend, count, *primals), moved
+
+
+def _finite(problem: Problem) -> Problem:
+    """Padding may hold anything, and zero times NaN is not zero."""
+    dtype = problem.empty.dtype
+    clean = jax.tree.map(lambda leaf: jnp.nan_to_num(leaf) if leaf.dtype == dtype else leaf, problem)
+    return replace(clean, **{k: v for k in "SOE" if isinstance(v := getattr(problem, k), Dense)})

@@ -1,6 +1,7 @@
 """The CPU back end: compiled kernels on all cores, called directly or from inside `jax.jit`."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -146,6 +147,10 @@ def _share_out(work: Callable[..., None], problem: Problem, tau: np.ndarray | No
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(THREADS, "dedal-dp")
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def _source(form: forms.Form | None, m: int) -> sources.Source:
