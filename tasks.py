@@ -323,6 +323,17 @@ def ingredients(context: Context) -> None:
 
 
 @task
+def check_device(context: Context) -> None:
+    """On this machine's device: train a little, test the kernels, time them, and embed."""
+    from dedal.experiments.speed import device
+
+    # First, because these run in other processes, and this one will take most of a GPU's memory.
+    workbook(context, "smoke", f"outputs/{_dated('check-device')}", only="02,04,05")
+    for title, table in device.tables():
+        print(f"\n{title}\n{table.to_string(index=False, float_format='%.3g')}", flush=True)
+
+
+@task
 def lab(context: Context) -> None:
     """Open the notebooks in JupyterLab."""
     python("jupyterlab", str(NOTEBOOKS[0].relative_to(ROOT)))

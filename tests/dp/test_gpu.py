@@ -72,6 +72,14 @@ def test_a_gpu_is_chosen_only_if_its_kernels_work(monkeypatch):
     assert backends.choose("auto", problem) is gpu
 
 
+def test_the_self_test_has_the_block_size_of_the_problem_at_hand():
+    def split(width):
+        strips = gpu._strips(SimpleNamespace(size=(1, width)))
+        return strips["BLOCK"], strips["STRIPS"] > 1
+
+    assert all(split(backends._class_of(width)) == split(width) for width in range(1, 3000))
+
+
 if __name__ == "__main__":
     gpu.launch._capability = lambda: 90
     globals()[sys.argv[1]]()

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from dedal import DedalError
 from dedal.dp.cpu import compiling
-from dedal.model import checkpoint, embedding, esm, sixteen_bit
+from dedal.model import checkpoint, embedding, esm, precision, sixteen_bit
 from dedal.model.config import ESM2_8M, ESM2_35M, EncoderConfig
 from dedal.model.encoder import Pass, encode
 from dedal.model.vocabulary import VOCABULARIES
@@ -50,15 +50,15 @@ def test_the_16_bit_kernels_match_the_encoder(config, taps, proteins):
 @pytest.mark.skipif(not compiling.has_feature("avx2"), reason="this processor has only float32")
 def test_float32_can_be_asked_for(monkeypatch):
     monkeypatch.delenv("DEDAL_PRECISION", raising=False)
-    assert sixteen_bit.arithmetic()
+    assert precision.arithmetic() in precision.OURS
     monkeypatch.setenv("DEDAL_PRECISION", "float32")
-    assert not sixteen_bit.arithmetic()
+    assert precision.arithmetic() == "cpu"
 
 
 def test_an_unknown_precision_is_refused(monkeypatch):
     monkeypatch.setenv("DEDAL_PRECISION", "half")
     with pytest.raises(DedalError, match="DEDAL_PRECISION must be"):
-        sixteen_bit.arithmetic()
+        precision.arithmetic()
 
 
 def test_the_default_is_the_papers_transformer():

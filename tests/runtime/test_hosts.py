@@ -3,6 +3,11 @@ import socket
 import subprocess
 import sys
 
+import jax
+import pytest
+
+from dedal.runtime import hosts
+
 SCRIPT = """
 import sys, time
 from dedal import DedalError
@@ -29,3 +34,17 @@ def test_the_others_wait_for_a_slow_host_and_learn_of_its_error():
     ]
     said = [host.communicate(timeout=300)[0] for host in started]
     assert said == ["db.fasta is empty\n", "the host of rank 0 failed: db.fasta is empty\n"]
+
+
+@pytest.mark.parametrize(("tasks", "expected"), [("2", [0, 1, 2]), ("6", None)])
+def test_a_slurm_task_alone_on_its_machine_takes_all_its_gpus(tasks, expected, monkeypatch):
+    asked = {}
+    monkeypatch.setattr(jax.distributed, "initialize", asked.update)
+    for name, value in {
+        "SLURM_NTASKS": tasks,
+        "SLURM_STEP_NUM_NODES": "2",
+        "CUDA_VISIBLE_DEVICES": "1,2,5",
+    }.items():
+        monkeypatch.setenv(name, value)
+    hosts.join("auto")
+    assert asked == {"local_device_ids": expected}

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from dedal.model import esm, sixteen_bit
+from dedal.model import esm, precision, sixteen_bit
 from dedal.model.checkpoint import Model
 from dedal.model.config import EncoderConfig
 from dedal.model.encoder import Pass, Tokens, encode
@@ -37,7 +37,7 @@ def _stacked(states: list[Array], config: EncoderConfig) -> Array:
 
 
 residue_states = hk.transform(_residue_states)
-_compiled_whole = jax.jit(residue_states.apply, static_argnums=(2, 3))
+_compiled_whole = jax.jit(residue_states.apply, static_argnums=(2, 3, 5))
 
 
 def on_accelerator() -> bool:
@@ -66,9 +66,10 @@ class Embedder:
         self, config: EncoderConfig, params: Modules, taps: tuple[int, ...], device: jax.Device | None = None
     ):
         self.config, self.taps = config, taps
-        quick = config.pretrained and sixteen_bit.arithmetic()
+        self.arithmetic = precision.arithmetic(bool(config.pretrained))
+        quick = self.arithmetic in precision.OURS
         self._kernels = sixteen_bit.Encoder(config, params, taps) if quick else None
-        self.arithmetic = quick or jax.default_backend()  # each rounds in its own way
+        self._how = Pass(exact=precision.exact())
         self._params = None if self._kernels else jax.device_put(params, device)
 
     @classmethod
@@ -102,8 +103,8 @@ class Embedder:
             rows = max(TOKENS_AT_ONCE // (length + 2), 1)
             for some in batched(alike, rows, strict=False):
                 tokens = np.resize(vocabulary.encode(some, length), (rows, vocabulary.offset + length + 1))
-                states = np.asarray(residue_states.apply(self._params, None, self.config, self.taps, tokens))
-                found |= {s: row[: len(s)] for s, row in zip(some, states, strict=False)}
+                states = residue_states.apply(self._params, None, self.config, self.taps, tokens, self._how)
+                found |= {s: row[: len(s)] for s, row in zip(some, np.asarray(states), strict=False)}
         return [found[s] if s in found else self(s) for s in sequences]
 
     def _whole(self, sequence: str) -> np.ndarray:
@@ -113,5 +114,5 @@ class Embedder:
         # Our own encoders have few layers, so it pays to compile them whole, and at fewer lengths.
         apply, least = (residue_states.apply, 1) if self.config.pretrained else (_compiled_whole, 127)
         tokens = vocabulary.encode([sequence], padded_length(max(len(sequence), least)))
-        states = apply(self._params, None, self.config, self.taps, tokens)
+        states = apply(self._params, None, self.config, self.taps, tokens, self._how)
         return np.asarray(states)[0, : len(sequence)]

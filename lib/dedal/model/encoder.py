@@ -24,6 +24,7 @@ class Pass(NamedTuple):
     dropout: bool = False
     remat: bool = False  # recompute each layer in the backward pass, and keep only its input
     bfloat16: bool = False  # for matrix products; sums and weights stay float32
+    exact: bool = False  # or else an accelerator rounds the factors of a product, as it sees fit
 
 
 def encode(
@@ -62,8 +63,8 @@ def _compiled(
 ) -> tuple[Callable[..., Modules], Callable[..., States]]:
     # All layers share one compiled function, so outside jit a new length compiles one layer, not twelve.
     init, apply = hk.transform(partial(stage, config, rate))
-    if how.bfloat16:
-        apply = jax.default_matmul_precision("BF16_BF16_F32")(apply)
+    if how.bfloat16 or how.exact:
+        apply = jax.default_matmul_precision("highest" if how.exact else "BF16_BF16_F32")(apply)
     return init, jax.jit(apply)
 
 

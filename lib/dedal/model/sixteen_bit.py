@@ -1,32 +1,19 @@
 """Runs ESM-2 on one sequence through `dedal.model.kernels`, on the CPUs that gain from it."""
 
-import os
 import threading
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
-from dedal.dp.cpu import compiling, halves, memory
+from dedal.dp.cpu import halves, memory
 from dedal.dp.forms import Array
-from dedal.errors import DedalError
 from dedal.model import kernels
 from dedal.model.config import EncoderConfig
 from dedal.model.encoder import angles
 from dedal.model.kernels import BLOCK, CHUNK
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.model.weights import Modules
-
-
-def arithmetic() -> str | None:
-    """What this processor multiplies faster than float32, unless DEDAL_PRECISION asks for that."""
-    precision = os.environ.get("DEDAL_PRECISION") or "auto"
-    if precision not in ("auto", "float32"):
-        raise DedalError(f"DEDAL_PRECISION must be auto or float32, not {precision!r}")
-    if precision == "float32" or jax.default_backend() != "cpu":
-        return None
-    return "bfloat16" if compiling.has_feature("avx512bf16") else "int16" if halves.integers_pay() else None
 
 
 class Encoder:

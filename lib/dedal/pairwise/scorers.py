@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
 from copy import copy
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from string import ascii_uppercase
@@ -21,7 +21,7 @@ from dedal.bio.sequences import MAX_LENGTH, STANDARD, letter_codes, uninformativ
 from dedal.dp import single
 from dedal.dp.problem import Mode
 from dedal.errors import DedalError
-from dedal.model import checkpoint, head, pieces, pooling, profile, sixteen_bit
+from dedal.model import checkpoint, head, pieces, pooling, precision, profile
 from dedal.model.config import Decoding
 from dedal.model.embedding import Embedder
 from dedal.model.profile import Profile
@@ -58,8 +58,9 @@ class Embedded(NamedTuple):
         return np.where(seen, self.letters, significance.IGNORED).astype(np.uint8)
 
 
-_head = jax.jit(hk.transform(head.features).apply, static_argnums=2)
-_profile = jax.jit(hk.transform(profile.learned).apply, static_argnums=2)
+_exactly = partial(jax.default_matmul_precision, "highest")  # an accelerator would round, for little gain
+_head = jax.jit(_exactly()(hk.transform(head.features).apply), static_argnums=2)
+_profile = jax.jit(_exactly()(hk.transform(profile.learned).apply), static_argnums=2)
 
 
 def _padded(sequence: str, states: np.ndarray) -> tuple[np.ndarray, head.Residues]:
@@ -104,7 +105,7 @@ class LearnedScorer(_Preparing):
 
     @property
     def arithmetic(self) -> str:
-        return sixteen_bit.arithmetic() or jax.default_backend()
+        return precision.arithmetic()
 
     def prepare(self, sequence: str, with_profile: bool = False) -> Embedded:
         cut = self._pieces(sequence)

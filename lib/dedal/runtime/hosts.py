@@ -1,6 +1,7 @@
 """Data parallelism: every device of every host holds the weights, and takes a share of each batch."""
 
 import itertools
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -23,7 +24,7 @@ def join(hosts: str | None) -> None:
     address, *numbers = hosts.split(",")
     if hosts == "auto":
         try:
-            jax.distributed.initialize()
+            jax.distributed.initialize(local_device_ids=_own_gpus())
         except ValueError as error:
             raise DedalError(
                 'hosts is "auto", but this is no Slurm job or TPU pod; leave it out, '
@@ -32,11 +33,19 @@ def join(hosts: str | None) -> None:
     elif (
         len(numbers) == 2 and all(n.strip().isdigit() for n in numbers) and int(numbers[1]) < int(numbers[0])
     ):
-        jax.distributed.initialize(address, int(numbers[0]), int(numbers[1]))
+        jax.distributed.initialize(address, int(numbers[0]), int(numbers[1]), _own_gpus())
     else:
         raise DedalError(
             f'hosts must be "auto" or "address:port,count,rank", with ranks from 0, not {hosts!r}'
         )
+
+
+def _own_gpus() -> list[int] | None:
+    """Under Slurm JAX takes one GPU a task. A task that has its machine to itself should take them all."""
+    tasks, machines, gpus = map(
+        os.environ.get, ("SLURM_NTASKS", "SLURM_STEP_NUM_NODES", "CUDA_VISIBLE_DEVICES")
+    )
+    return list(range(len(gpus.split(",")))) if tasks and tasks == machines and gpus else None
 
 
 def place() -> tuple[int, int]:

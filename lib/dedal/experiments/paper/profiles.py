@@ -9,6 +9,7 @@ import jax
 from dedal.data.prepared import Settings
 from dedal.errors import DedalError
 from dedal.experiments.paper.variants import ESM2, Variant
+from dedal.model import precision
 from dedal.model.config import EncoderConfig
 from dedal.model.encoder import Pass
 from dedal.training.trainer import Schedule
@@ -68,7 +69,7 @@ class Profile:
         )
 
     def how(self) -> Pass:
-        return Pass(dropout=True, remat=bool(self.per_device), bfloat16=jax.default_backend() != "cpu")
+        return Pass(True, bool(self.per_device), precision.trains_in_bfloat16(), precision.exact())
 
 
 PROFILES = {
