@@ -1,5 +1,6 @@
 """Numba's decorators, as our kernels use them."""
 
+import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numba
 from numba import types
+from numba.core import event
 from numba.core.registry import cpu_target
 from numba.extending import overload_method
 
@@ -24,6 +26,22 @@ def shared[Function](function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, **OPTIONS | {"forceinline": False})(function)
 
 
+class _Notice(event.Listener):
+    """Tells a person at a terminal why the first run is slow. A kernel that was kept raises no event."""
+
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith("dedal.")
+        if ours and not self.given and sys.stderr and sys.stderr.isatty():
+            self.given = True
+            print("Compiling for this processor. The result is kept for later runs.", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 _METHODS: dict[str, dict[type, Callable[..., object]]] = {}
 
 
