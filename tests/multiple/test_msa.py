@@ -15,8 +15,9 @@ from dedal import DedalError, Record
 from dedal.bio import pairing
 from dedal.bio.families import Family
 from dedal.data import pfam, splits
+from dedal.data.benchmarks import Case
 from dedal.dp import single
-from dedal.evaluation.multiple import claims, scores
+from dedal.evaluation.multiple import claims, compare, scores
 from dedal.multiple import chains, choosing, trees
 from dedal.multiple.core import Core
 
@@ -169,6 +170,21 @@ def test_a_residue_is_right_by_the_share_of_its_column():
     made = dedal.msa(["MKW", "MKW", "MKW"], model="BLOSUM62")
     reference = Family("f", "f", {"a": "MK-W", "b": "MK-W", "c": "M-KW"})
     assert claims(reference, made).right.tolist() == [1, 0.5, 1, 1, 0.5, 1, 1, 0, 1]
+
+
+def test_a_killed_benchmark_goes_on_from_the_family_that_it_had_reached(tmp_path):
+    cases, asked = [Case.of("set", Family(s, s, {"a": s, "b": s})) for s in ("MK", "WW")], []
+
+    def tool(sequences):
+        asked.append(sequences[0])
+        if len(asked) == 2:
+            raise KeyboardInterrupt
+        return sequences
+
+    with pytest.raises(KeyboardInterrupt):
+        compare(cases, {"tool": tool}, tmp_path / "kept")
+    assert compare(cases, {"tool": tool}, tmp_path / "kept")[0].TC.tolist() == [1, 1]
+    assert asked == ["MK", "WW", "WW"]
 
 
 def test_distances_follow_the_substitutions_made():

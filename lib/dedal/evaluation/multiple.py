@@ -1,5 +1,6 @@
 """Scoring multiple alignments against references, beside other programs."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ from dedal.evaluation import measures
 from dedal.multiple.aligning import msa
 from dedal.multiple.alignment import GAP, MultipleAlignment
 from dedal.pairwise.scorers import Scorer
+from dedal.runtime.files import fingerprint, write_json
 from dedal.runtime.progress import bar
 from dedal.runtime.threads import THREADS
 
@@ -79,22 +81,40 @@ def _run(command: list[str], sequences: list[str]) -> list[str]:
     return [rows[str(k)] for k in range(len(sequences))]
 
 
-def compare(cases: Iterable[Case], tools: Mapping[str, Method]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each family and method. And one for each residue that has a confidence, and a truth."""
-    found, residues = [], []
+def compare(
+    cases: Iterable[Case], tools: Mapping[str, Method], kept: Path
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each family and method. And one for each residue that has a confidence, and a truth.
+
+    `kept` holds each finished family until all are, so that a killed run goes on from there.
+    """
+    files = []
     for case in bar(list(cases), "Families"):
-        for name, tool in tools.items():
-            began = sum(os.times()[:4])
-            made = tool(list(case.sequences.values()))
-            seconds = sum(os.times()[:4]) - began
-            if isinstance(made, MultipleAlignment):
-                if case.sequences.keys() == case.reference.rows.keys():
-                    residues.append(claims(case.reference, made).assign(set=case.source))
-                made = made.rows
-            rows = dict(zip(case.sequences, made, strict=True))
-            found.append((case.source, case.reference.name, name, *scores(case.reference, rows), seconds))
-    each = pd.DataFrame(found, columns=["set", "family", "method", "SP", "TC", "processor seconds"])
-    return each, pd.concat(residues) if residues else pd.DataFrame(columns=["claimed", "right", "set"])
+        files.append(kept / f"{fingerprint([case.source, case.sequences, list(tools)])}.json")
+        if not files[-1].exists():
+            write_json(files[-1], _measured(case, tools))
+    found = [json.loads(file.read_text()) for file in files]
+    shutil.rmtree(kept)
+    each, residues = ([row for family in found for row in family[part]] for part in range(2))
+    return (
+        pd.DataFrame(each, columns=["set", "family", "method", "SP", "TC", "processor seconds"]),
+        pd.DataFrame(residues, columns=["claimed", "right", "set"]),
+    )
+
+
+def _measured(case: Case, tools: Mapping[str, Method]) -> tuple[list[object], list[object]]:
+    each, residues = list[object](), list[object]()
+    for name, tool in tools.items():
+        began = sum(os.times()[:4])
+        made = tool(list(case.sequences.values()))
+        seconds = sum(os.times()[:4]) - began
+        if isinstance(made, MultipleAlignment):
+            if case.sequences.keys() == case.reference.rows.keys():
+                residues += claims(case.reference, made).assign(set=case.source).to_numpy().tolist()
+            made = made.rows
+        rows = dict(zip(case.sequences, made, strict=True))
+        each.append((case.source, case.reference.name, name, *scores(case.reference, rows), seconds))
+    return each, residues
 
 
 def claims(reference: Family, alignment: MultipleAlignment) -> pd.DataFrame:
