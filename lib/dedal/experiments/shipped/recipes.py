@@ -227,7 +227,7 @@ def refit(name: str, families: str | None, root: Path, parts: Sequence[str] = PA
     model = searcher(name, None).model
     alike = (key for key, each in RECIPES.items() if each.model.encoder == model.config.encoder)
     chosen = recipe(next(alike, "base"), families=families)
-    inputs = {"model": model.id, "families": chosen.draws.families, "parts": parts, **asdict(chosen.profile)}
+    inputs = {"model": model.id, "source": chosen.draws.families, "parts": parts, **asdict(chosen.profile)}
     with runs.open_run(root, f"{chosen.name}-refit", inputs) as folder:
         _fit(model, chosen, folder, parts)
     return folder
