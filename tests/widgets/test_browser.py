@@ -84,13 +84,12 @@ def reading_the_report(page, notebook):
 
 def sliding_redraws(view):
     expect(view.locator('[data-agrees="true"]').first).to_be_visible()
-    before, board = [pixels(view, k) for k in (0, 3)], view.locator(".dedal-board")
-    drawings = board.get_attribute("data-drawings")
+    before, posteriors = [pixels(view, k) for k in (0, 3)], view.locator("canvas").nth(3).element_handle()
     slider = lab.control(view, "slider", "Temperature")
     slider.locator(".noUi-handle").drag_to(slider.locator(".widget-readout"))
     expect(slider.locator(".widget-readout")).to_have_text("3.00")
-    expect(board).not_to_have_attribute("data-drawings", drawings)
-    assert pixels(view, 0) == before[0] and pixels(view, 3) != before[1]
+    view.page.wait_for_function("([canvas, old]) => canvas.toDataURL() != old", arg=[posteriors, before[1]])
+    assert pixels(view, 0) == before[0]
 
 
 def pasting_and_pointing(view):
