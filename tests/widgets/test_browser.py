@@ -31,13 +31,14 @@ def test_every_view_and_what_is_left_of_it(tmp_path):
         "import dedal\n"
         f"index = dedal.Index.build([({HEADER!r}, 'MKTWYCHHLPEW'), ('b', 'MKTWYCHH')], 'i', model='small')\n"
         "HitTable(list(index.search(['MKTWYCHHLPEW'])) * 5000, model='small')",
-        f"family = [({HEADER!r}, 'MKTWYCHHLPEW')] + [(f'row{{k}}', 'MKTWYHHLPEW') for k in range(999)]\n"
+        f"family = [({HEADER!r}, 'MKTWYCHHLPEW')] + [(f'row{{k}}', 'MKTWYHHLAEW') for k in range(999)]\n"
         "FamilyView(dedal.msa(family, model='BLOSUM62'), model='BLOSUM62')",
         "dedal.align('WWWIIIWWWIIIWWW', 'WWWIIIWWWIIIWWW', model='BLOSUM62')",
         "from IPython.display import Markdown\nMarkdown('$$x_1^2$$')",
     ]
     with lab.notebook(tmp_path, cells) as page:
         explorer, playground, hits = (lab.view(page, k) for k in range(3))
+        expect(page.locator(".jp-RenderedMarkdown")).to_be_attached()  # the last cell has run
         expect(page.locator(".jp-RenderedImage:visible, .dedal-still:visible")).to_have_count(0)
         sliding_redraws(explorer)
         pasting_and_pointing(explorer)
@@ -92,16 +93,25 @@ def sliding_redraws(view):
     assert pixels(view, 0) == before[0]
 
 
+def press_align(view):
+    """A box holds back its text while an earlier change is under way, and a click would overtake it."""
+    expect(view.locator(".dedal-message")).to_contain_text("have changed")
+    lab.wait_for_kernel(view.page)
+    view.get_by_role("button", name="Align").click()
+
+
 def pasting_and_pointing(view):
     query, target = view.locator("textarea").all()
     query.fill("ACGTACGTTTGA")
-    view.get_by_role("button", name="Align").click()
+    press_align(view)
     expect(view.locator(".dedal-failed")).to_contain_text("query: this looks like DNA")
     expect(view.get_by_role("button", name="Save PNG")).to_be_disabled()
 
     query.fill(f">{HEADER}\nwkth ycdepl\nWNRMFVGSAQ*")
+    expect(view.locator(".dedal-message")).to_contain_text("have changed")
+    lab.wait_for_kernel(view.page)
     target.fill("WKTHYCDEPLWNRMFVGSAQ")
-    view.get_by_role("button", name="Align").click()
+    press_align(view)
     expect(view.locator(".dedal-caption")).to_contain_text(f"{HEADER} (20 aa) against target")
     expect(view.locator(".dedal-board img, .dedal-board b, .dedal-failed")).to_have_count(0)
 
@@ -168,13 +178,13 @@ def choosing_a_hit(view):
 
 def choosing_two_rows(view):
     cells, reading = view.locator(".dedal-cells canvas"), view.locator(".dedal-pointed")
-    cells.click(position={"x": 150, "y": 24})
-    expect(view.locator(".dedal-message")).to_contain_text("another row")
-    first = reading.inner_text()
-    view.locator(".dedal-cells").evaluate("cells => cells.scrollTop = cells.scrollHeight")
-    cells.click(position={"x": 280 + 5.5 * 11, "y": cells.bounding_box()["height"] - 8})
+    cells.click(position={"x": 280 + 5.5 * 11, "y": 24})
     expect(reading).to_contain_text(f"{HEADER}, column 6, C6")
-    expect(view.locator(".dedal-caption")).to_contain_text(f"{first} (11 aa) against {HEADER} (12 aa)")
+    expect(view.locator(".dedal-message")).to_contain_text("another row")
+    view.locator(".dedal-cells").evaluate("cells => cells.scrollTop = 16 * 900")
+    cells.click(position={"x": 150, "y": 24})
+    far = reading.inner_text()
+    expect(view.locator(".dedal-caption")).to_contain_text(f"{HEADER} (12 aa) against {far} (11 aa)")
     before = pixels(view, 0)
     lab.control(view, "dropdown", "Colour by").locator("select").select_option("confidence")
     expect(view.locator(".dedal-sheet .dedal-legend")).to_contain_text("surer")
