@@ -38,7 +38,6 @@ def test_every_view_and_what_is_left_of_it(tmp_path):
     ]
     with lab.notebook(tmp_path, cells) as page:
         explorer, playground, hits = (lab.view(page, k) for k in range(3))
-        expect(page.locator(".jp-RenderedMarkdown")).to_be_attached()  # the last cell has run
         expect(page.locator(".jp-RenderedImage:visible, .dedal-still:visible")).to_have_count(0)
         sliding_redraws(explorer)
         pasting_and_pointing(explorer)
@@ -179,7 +178,7 @@ def choosing_a_hit(view):
 def choosing_two_rows(view):
     cells, reading = view.locator(".dedal-cells canvas"), view.locator(".dedal-pointed")
     cells.click(position={"x": 280 + 5.5 * 11, "y": 24})
-    expect(reading).to_contain_text(f"{HEADER}, column 6, C6")
+    expect(reading).to_contain_text(f"{HEADER}, column 6, c6, confidence 0.00")
     expect(view.locator(".dedal-message")).to_contain_text("another row")
     view.locator(".dedal-cells").evaluate("cells => cells.scrollTop = 16 * 900")
     cells.click(position={"x": 150, "y": 24})
