@@ -27,7 +27,7 @@ from dedal.runtime.threads import THREADS
 
 type Method = Callable[[list[str]], list[str] | MultipleAlignment]  # from sequences to their rows
 
-MOST_FOR_MUSCLE = 500  # sequences; its manual says to use -super5 past a few hundred
+MOST_FOR_MUSCLE = 500  # sequences; past this it runs -super5, which does not compare every pair
 COMMANDS = {
     "MUSCLE 5": f"muscle -align in.fa -output /dev/stdout -threads {THREADS}",
     "MAFFT": f"mafft --auto --anysymbol --thread {THREADS} in.fa",

@@ -69,7 +69,12 @@ class Profile:
         )
 
     def how(self) -> Pass:
-        return Pass(True, bool(self.per_device), precision.trains_in_bfloat16(), precision.exact())
+        return Pass(
+            dropout=True,
+            remat=bool(self.per_device),
+            bfloat16=precision.trains_in_bfloat16(),
+            exact=precision.exact(),
+        )
 
 
 PROFILES = {
