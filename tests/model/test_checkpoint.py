@@ -1,10 +1,9 @@
-import haiku as hk
 import jax
 import numpy as np
 import pytest
 
 from dedal import DedalError
-from dedal.model import checkpoint, head
+from dedal.model import checkpoint, head, networks
 from dedal.model.config import HeadConfig
 
 
@@ -41,7 +40,7 @@ def test_a_damaged_or_future_file_is_refused(model, tmp_path, damage, message):
 def test_the_papers_parameterizer_is_symmetric_and_starts_from_its_biases():
     config = HeadConfig(taps=(1,), substitution_rank=8, gap_rank=8)
     states, residues = np.random.default_rng(0).normal(size=(1, 5, 1, 8)), head.Residues.of(["MKTWY"], 5)
-    features = hk.transform(head.features)
+    features = networks.features
     params = features.init(jax.random.key(0), config, states, residues)
     forms = features.apply(params, None, config, states, residues).forms["homology"]
     S, O, E = (np.asarray(form.dense()[0]) for form in head.matrices(forms, forms))

@@ -12,10 +12,11 @@ from numpy.testing import assert_allclose
 
 from dedal import DedalError
 from dedal.dp.cpu import compiling
-from dedal.model import checkpoint, embedding, esm, precision, sixteen_bit
+from dedal.model import checkpoint, compiled, embedding, esm, precision, sixteen_bit
 from dedal.model.config import ESM2_8M, ESM2_35M, EncoderConfig
 from dedal.model.encoder import Pass, encode
 from dedal.model.vocabulary import VOCABULARIES
+from dedal.runtime import devices
 
 encoder = hk.transform(encode)
 TINY = EncoderConfig(layers=2, heads=2, width=16, window=40)
@@ -42,7 +43,7 @@ def test_the_16_bit_kernels_match_the_encoder(config, taps, proteins):
     # On each side of a vector, a block and a chunk; the long one first, to leave its traces in the workspace.
     for length in 158, 1, 14, 15, 30, 31, 126, 127:
         tokens = VOCABULARIES["esm"].encode([text[-length:]], 158)
-        expected = embedding.residue_states.apply(params, None, config, taps, tokens)[0, :length]
+        expected = compiled.residue_states.apply(params, None, config, taps, tokens)[0, :length]
         errors = kernels(tokens[0, : length + 2])[1:-1] - expected
         assert np.sqrt((errors**2).mean(axis=-1)).max() < 0.05
 
@@ -121,7 +122,7 @@ def test_windows_cover_a_sequence_and_overlap(length):
 
 def test_a_long_sequences_ends_come_from_its_end_windows():
     sequence = "".join(np.random.default_rng(0).choice(list("ACDEFGHIKL"), 100))
-    params = embedding.residue_states.init(
+    params = compiled.residue_states.init(
         jax.random.key(0), TINY, (2,), VOCABULARIES["dedal"].encode(["M"], 1)
     )
     whole, head, tail = (
@@ -136,7 +137,7 @@ def test_an_accelerators_batches_give_what_each_sequence_does_alone(proteins, mo
     embed = embedding.Embedder.of(checkpoint.load(checkpoint.find("small")))
     some = [proteins[0][:100], "MK", proteins[1][:110]]
     alone = list(map(embed, some))
-    monkeypatch.setattr(embedding, "on_accelerator", lambda: True)
-    monkeypatch.setattr(embedding, "TOKENS_AT_ONCE", 256)
+    monkeypatch.setattr(devices, "on_accelerator", lambda: True)
+    monkeypatch.setattr(compiled, "TOKENS_AT_ONCE", 256)
     for together, expected in zip(embed.many(some), alone, strict=True):
         np.testing.assert_allclose(together, expected, atol=1e-3)

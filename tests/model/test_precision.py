@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from dedal.model import precision
+from dedal.model.compiled import residue_states
 from dedal.model.config import EncoderConfig
-from dedal.model.embedding import residue_states
 from dedal.model.encoder import Pass
 
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import dedal
 from dedal import Aligner, DedalError, dp
-from dedal.model.embedding import padded_length
+from dedal.model.compiled import padded_length
 from dedal.pairwise import store
 
 

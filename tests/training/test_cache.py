@@ -4,7 +4,7 @@ import pytest
 
 from dedal import DedalError
 from dedal.experiments.shipped import recipes
-from dedal.model import embedding
+from dedal.model import compiled, embedding
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.training import cache
 
@@ -14,7 +14,7 @@ TOKENS = VOCABULARIES["dedal"].encode
 
 def test_the_cache_is_bounded_and_resumes(monkeypatch, tmp_path):
     config, sequences = SMOKE.model.encoder, ["MKTWY", "GHWCNDEFIK", "LLP"]
-    params = embedding.residue_states.init(jax.random.key(0), config, (1,), TOKENS(["M"], 1))
+    params = compiled.residue_states.init(jax.random.key(0), config, (1,), TOKENS(["M"], 1))
     monkeypatch.setenv("DEDAL_CACHE", str(tmp_path))
     monkeypatch.setattr(cache, "SEQUENCES_PER_SHARD", 2)
     embed, embedded, call = embedding.Embedder(config, params, (1,)), [], embedding.Embedder.__call__

@@ -10,7 +10,8 @@ from jaxtyping import ArrayLike, Float, Int, PRNGKeyArray
 from dedal.dp import derivatives, paths
 from dedal.dp.backends import Backend, choose
 from dedal.dp.forms import Array, Gaps, Lengths, Matrices, namespace
-from dedal.dp.problem import Mode, Problem, pose, unpadded_size
+from dedal.dp.posing import pose, unpadded_size
+from dedal.dp.problem import Mode, Problem
 from dedal.dp.sharding import follows_explicit_sharding, vary_alike
 
 

@@ -10,7 +10,8 @@ import jax
 import numpy as np
 
 from dedal.dp.forms import Array
-from dedal.dp.problem import Mode, Problem, pose
+from dedal.dp.posing import pose
+from dedal.dp.problem import Mode, Problem
 from dedal.errors import first_line
 
 Backend = Literal["auto", "cpu", "gpu", "wavefront"]

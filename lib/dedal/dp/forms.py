@@ -7,18 +7,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import ModuleType
 
-import jax
-import jax.numpy as jnp
+import jaxtyping
 import numpy as np
-from jax.tree_util import register_dataclass
-from jaxtyping import ArrayLike, Float, Int
+from jaxtyping import Float, Int
+
+from dedal.runtime.devices import jax, jax_in_use
 
 type Array = np.ndarray | jax.Array
 
 
 def namespace(tree: object) -> ModuleType:
     """NumPy if there is no JAX array in `tree`. Then nothing is compiled for its shapes."""
-    return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(tree)) else np
+    leaves = jax.tree.leaves(tree) if jax_in_use() else ()
+    return jax.numpy if any(isinstance(leaf, jax.Array) for leaf in leaves) else np
 
 
 def pick(array: Array, *indices: Array) -> Array:
@@ -26,7 +27,6 @@ def pick(array: Array, *indices: Array) -> Array:
     return namespace((array, indices)).asarray(array)[np.arange(len(array))[:, None], *indices]
 
 
-@register_dataclass
 @dataclass(frozen=True)
 class Dense:
     values: Array  # [batch, n, m]
@@ -38,7 +38,6 @@ class Dense:
         return self.values
 
 
-@register_dataclass
 @dataclass(frozen=True)
 class Constant:
     value: Array  # [batch]
@@ -52,7 +51,6 @@ class Constant:
         return self.value[:, None, None]
 
 
-@register_dataclass
 @dataclass(frozen=True)
 class LowRank:
     """x[i] . y[j], through a softplus if asked, as gap penalties are. A bias is one more factor."""
@@ -73,7 +71,6 @@ class LowRank:
         return namespace(products).logaddexp(products, 0) if self.softplus else products
 
 
-@register_dataclass
 @dataclass(frozen=True)
 class Lookup:
     """matrix[x[i], y[j]]: a fixed substitution matrix, and two sequences of integer codes."""
@@ -96,7 +93,6 @@ class Lookup:
         return xp.where(known, matrices[pair, x % rows, y % columns], np.nan)
 
 
-@register_dataclass
 @dataclass(frozen=True)
 class Overhangs:
     """The score for leaving residues of both sequences outside the pairs: x[i] + y[j], or the better one."""
@@ -118,6 +114,8 @@ class Overhangs:
 type Form = Dense | Constant | LowRank | Lookup | Overhangs
 
 # As callers give them.
-type Matrices = Float[ArrayLike, "batch n m"] | LowRank | Lookup
+type Matrices = Float[jaxtyping.ArrayLike, "batch n m"] | LowRank | Lookup
 type Gaps = Matrices | float
-type Lengths = Int[ArrayLike, "batch 2"] | Sequence[Int[ArrayLike, " k"] | Sequence[int]] | None
+type Lengths = (
+    Int[jaxtyping.ArrayLike, "batch 2"] | Sequence[Int[jaxtyping.ArrayLike, " k"] | Sequence[int]] | None
+)

@@ -1,23 +1,25 @@
 """One pair of NumPy arrays, straight to the CPU's kernels.
 
 A search aligns thousands of small pairs, and the public functions' checks would take longer than the work.
+A local alignment does not even import JAX.
 """
 
-import jax
 import numpy as np
 
-from dedal.dp import api, forms
-from dedal.dp.cpu import backend
-from dedal.dp.cpu.backend import read_only
+from dedal import dp
+from dedal.dp import forms
+from dedal.dp.cpu import filling
+from dedal.dp.cpu.filling import read_only
 from dedal.dp.forms import Gaps, Lookup, LowRank
-from dedal.dp.problem import Mode, Problem, pose
+from dedal.dp.problem import Mode, Problem
+from dedal.runtime.devices import jax
 
 type Matrix = np.ndarray | LowRank | Lookup  # a batch of one
 
 
 def score(S: Matrix, O: Gaps, E: Gaps, tau: float = 0.0, mode: Mode = "local") -> float:
     scores = np.empty(1, np.float32)
-    backend.fill_scores(_posed(S, O, E, mode), np.array([tau], "f") if tau else None, scores)
+    filling.fill_scores(_posed(S, O, E, mode), np.array([tau], "f") if tau else None, scores)
     return float(scores[0])
 
 
@@ -25,22 +27,24 @@ def best_path(S: Matrix, O: Gaps, E: Gaps, mode: Mode = "local") -> tuple[float,
     """The score, and each residue's partner."""
     problem = _posed(S, O, E, mode)
     scores, partners = np.empty(1, np.float32), np.empty((1, 1, problem.size[0]), np.int32)
-    backend.fill_paths(problem, None, None, scores, partners)
+    filling.fill_paths(problem, None, None, scores, partners)
     return float(scores[0]), partners[0, 0]
 
 
 def posteriors(S: Matrix, O: Gaps, E: Gaps, tau: float, mode: Mode = "local") -> np.ndarray:
     if not tau:
-        return np.asarray(api.posteriors(S, O, E, tau=0, mode=mode, backend="cpu"))[0]
+        return np.asarray(dp.posteriors(S, O, E, tau=0, mode=mode, backend="cpu"))[0]
     problem = _posed(S, O, E, mode)
     cells = np.empty(problem.shape, np.float32)
-    backend.fill_gradients(problem, np.array([tau], "f"), np.empty(1, np.float32), cells)
+    filling.fill_gradients(problem, np.array([tau], "f"), np.empty(1, np.float32), cells)
     return cells[0]
 
 
 def _posed(S: Matrix, O: Gaps, E: Gaps, mode: Mode) -> Problem:
     n, m = S.shape[1:] if isinstance(S, np.ndarray) else (S.x.shape[1], S.y.shape[1])
     if mode != "local" or not n * m:
+        from dedal.dp.posing import pose
+
         return jax.tree.map(read_only, pose(S, O, E, None, mode))
     return Problem(
         _form(S), _form(O), _form(E), None, None, read_only([0], "f"), read_only([(n, m)], "i4"), (n, m)

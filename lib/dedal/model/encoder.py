@@ -7,10 +7,10 @@ from typing import NamedTuple
 import haiku as hk
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Int
 
 from dedal.model.config import EncoderConfig
+from dedal.model.layers import angles
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.model.weights import Modules
 
@@ -116,11 +116,6 @@ def _layer(config: EncoderConfig, rate: float, x: States, tokens: Tokens) -> Sta
 
 def _normalize(config: EncoderConfig, rate: float, x: States) -> States:
     return _layer_norm("norm")(x)
-
-
-def angles(length: int, size: int) -> Float[np.ndarray, "length half"]:
-    frequencies = 10_000.0 ** (-np.arange(0, size, 2) / size)
-    return (np.arange(length)[:, None] * frequencies).astype(np.float32)
 
 
 def _rotate(x: Float[Array, "... tokens size"]) -> Float[Array, "... tokens size"]:

@@ -1,11 +1,11 @@
 """ESM-2's weights, from Hugging Face or a local folder."""
 
 import os
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from safetensors.numpy import load_file
+from safetensors import safe_open
 
 from dedal.dp.forms import Array
 from dedal.errors import DedalError, first_line
@@ -14,7 +14,9 @@ from dedal.model.weights import Modules
 from dedal.runtime.files import sha256
 
 FILE = "model.safetensors"
-_LINEAR = {
+_LAYER = {
+    "attention_norm": "attention.LayerNorm",
+    "mlp_norm": "LayerNorm",
     "query": "attention.self.query",
     "key": "attention.self.key",
     "value": "attention.self.value",
@@ -22,14 +24,43 @@ _LINEAR = {
     "mlp_in": "intermediate.dense",
     "mlp_out": "output.dense",
 }
-_NORMS = {"attention_norm": "attention.LayerNorm", "mlp_norm": "LayerNorm"}
 
 
 def load(config: EncoderConfig, folder: str | Path | None = None) -> Modules:
-    """From `folder`, else the folder that DEDAL_ESM names, else Hugging Face or its cache."""
-    folder = folder or os.environ.get("DEDAL_ESM")
-    path = _within(Path(folder).expanduser(), config) if folder else _from_hub(config)
-    return convert(load_file(path), config.layers)
+    return dict(OnDisk(config, folder))
+
+
+class OnDisk(Mapping[str, dict[str, Array]]):
+    """Reads a module when it is asked for, in the names and layout of `dedal.model.encoder`.
+
+    From `folder`, else the folder that DEDAL_ESM names, else Hugging Face or its cache.
+    """
+
+    def __init__(self, config: EncoderConfig, folder: str | Path | None = None):
+        folder = folder or os.environ.get("DEDAL_ESM")
+        self._path = _within(Path(folder).expanduser(), config) if folder else _from_hub(config)
+        self._theirs = {
+            "input/embed": "embeddings.word_embeddings",
+            "output/norm": "encoder.emb_layer_norm_after",
+        }
+        for k in range(config.layers):
+            self._theirs |= {
+                f"layer_{k}/{ours}": f"encoder.layer.{k}.{name}" for ours, name in _LAYER.items()
+            }
+
+    def __getitem__(self, module: str) -> dict[str, Array]:
+        with safe_open(self._path, "np") as file:
+            weight = file.get_tensor(f"esm.{self._theirs[module]}.weight")
+            if module == "input/embed":
+                return {"embeddings": weight}
+            bias = file.get_tensor(f"esm.{self._theirs[module]}.bias")
+        return {"scale": weight, "offset": bias} if weight.ndim == 1 else {"w": weight.T, "b": bias}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._theirs)
+
+    def __len__(self) -> int:
+        return len(self._theirs)
 
 
 def _is_sound(path: Path, config: EncoderConfig) -> bool:
@@ -65,22 +96,3 @@ def _from_hub(config: EncoderConfig) -> Path:
         f"could not download {repository} ({cause}); run this again, or put {FILE} from "
         f"huggingface.co/{repository} in a folder, and name that folder with --esm or DEDAL_ESM"
     )
-
-
-def convert(tensors: dict[str, np.ndarray], layers: int) -> Modules:
-    """From the names and layout of `transformers` to those of `dedal.model.encoder`."""
-
-    def norm(name: str) -> dict[str, Array]:
-        return {"scale": tensors[f"esm.encoder.{name}.weight"], "offset": tensors[f"esm.encoder.{name}.bias"]}
-
-    params: Modules = {
-        "input/embed": {"embeddings": tensors["esm.embeddings.word_embeddings.weight"]},
-        "output/norm": norm("emb_layer_norm_after"),
-    }
-    for layer in range(layers):
-        for ours, theirs in _NORMS.items():
-            params[f"layer_{layer}/{ours}"] = norm(f"layer.{layer}.{theirs}")
-        for ours, theirs in _LINEAR.items():
-            name = f"esm.encoder.layer.{layer}.{theirs}"
-            params[f"layer_{layer}/{ours}"] = {"w": tensors[f"{name}.weight"].T, "b": tensors[f"{name}.bias"]}
-    return params

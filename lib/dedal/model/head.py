@@ -5,19 +5,17 @@ and a pair costs one low-rank product, which `dedal.dp` fuses into the recursion
 """
 
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from functools import cache, partial
+from types import ModuleType
+from typing import Literal, NamedTuple, cast
 
-import haiku as hk
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from dedal import dp
 from dedal.bio.sequences import STANDARD, blosum62, letter_codes, uninformative
-from dedal.dp.forms import Array, namespace
+from dedal.dp.forms import Array, LowRank, namespace
 from dedal.model.config import HeadConfig
-from dedal.model.layers import convolution
+from dedal.model.layers import Layers, neighbourhoods, softplus
 
 Task = Literal["alignment", "homology"]
 FEWEST_CELLS = 1000  # equation 2 is fitted on larger pairs, and below this would reward shortness alone
@@ -50,134 +48,120 @@ class Features(NamedTuple):
     forms: dict[str, list[Factors]]  # for each task, those of S, O and E
 
 
-type Parameters = tuple[dp.LowRank, dp.LowRank | float, dp.LowRank | float]  # S, O and E
+type Parameters = tuple[LowRank, LowRank | float, LowRank | float]  # S, O and E
 
 
 def matrices(x: list[Factors], y: list[Factors]) -> Parameters:
     """S, O and E for each pair. Gap penalties that are only a bias come as scalars, which cost nothing."""
-    S, *gaps = (dp.LowRank(a.values * a.weights, b.values) for a, b in zip(x, y, strict=True))
+    S, *gaps = (LowRank(a.values * a.weights, b.values) for a, b in zip(x, y, strict=True))
     O, E = (
-        replace(form, softplus=True) if len(a.weights) > 1 else _softplus(a.weights[0])
+        replace(form, softplus=True) if len(a.weights) > 1 else cast(float, softplus(a.weights[0]))
         for form, a in zip(gaps, x[1:], strict=True)
     )
     return S, O, E
 
 
-def _softplus(x: Array) -> float:
-    return (jnp if isinstance(x, jax.Array) else np).logaddexp(x, 0)
-
-
 def features(
-    config: HeadConfig, states: Float[Array, "batch n taps width"], residues: Residues, training: bool = False
+    layers: Layers, config: HeadConfig, states: Float[Array, "batch n taps width"], residues: Residues
 ) -> Features:
-    x = states.astype(jnp.float32).reshape(*states.shape[:2], -1)
-    if config.width:
-        x = Trunk(config)(x, residues.letters, training)
-    forms = {"alignment": Parameterizer(config, "alignment")(x, residues.letters)}
-    forms["homology"] = forms["alignment"]
+    x, xp = trunk(layers, config, states, residues.letters), layers.xp
+    parameterize = partial(_parameterize, layers, x, residues.letters)
+    forms = dict.fromkeys(("alignment", "homology"), parameterize("alignment", config))
     if config.separate_homology:
         own = replace(config, gap_rank=0) if config.hit_gap_rank else config
-        forms["homology"] = Parameterizer(own, "homology")(x, residues.letters, residues.uninformative)
+        forms["homology"] = parameterize("homology", own, residues.uninformative)
     if config.hit_gap_rank:
         gaps_only = replace(config, substitution_rank=0, residue_term=False, gap_rank=config.hit_gap_rank)
-        bias, *gaps = Parameterizer(gaps_only, "hit")(x, residues.letters)
-        shared = forms["homology"][0]
-        weights = shared.weights[:-1] * (
-            1 + hk.Bias(name="hit_scales")(jnp.zeros_like(shared.weights[None, :-1]))
-        )
-        forms["hit"] = [shared._replace(weights=jnp.append(weights, bias.weights)), *gaps]
+        (bias, *gaps), shared = parameterize("hit", gaps_only), forms["homology"][0]
+        weights = shared.weights[:-1]
+        weights = weights * (1 + layers.parameter("hit_scales", "b", np.zeros(len(weights))))
+        forms["hit"] = [shared._replace(weights=xp.append(weights, bias.weights)), *gaps]
     return Features(x, forms)
 
 
-def _places(present: Bool[Array, "batch n 1"]) -> Float[Array, "batch n features"]:
+def trunk(
+    layers: Layers, config: HeadConfig, states: Float[Array, "batch n taps width"], letters: Array
+) -> Float[Array, "batch n width"]:
+    """Convolutions along the sequence. The paper's model has none."""
+    xp, width = layers.xp, config.width
+    x, present = xp.asarray(states, np.float32).reshape(*states.shape[:2], -1), letters >= 0
+    if not width:
+        return x
+    length = present.sum(axis=1)[:, None, None].astype(np.float32)
+
+    def numbered(name: str, k: int) -> str:
+        return f"trunk/{name}_{k}" if k else f"trunk/{name}"
+
+    if config.standardized:
+        centre = layers.parameter("trunk", "centre", np.zeros(x.shape[-1]), trained=False)
+        x = (x - centre) * (1 / layers.parameter("trunk", "spread", np.ones(x.shape[-1]), trained=False))
+    # A peptide's embedding says little, so it must know to rely on its letters.
+    shortness = xp.log(LONGEST_SEEN / xp.clip(length, 1, LONGEST_SEEN))
+    x = layers.linear("trunk/states", layers.dropout(x, config.dropout), width)
+    x += layers.embed("trunk/embed", xp.maximum(letters, 0), 26, width)
+    x += layers.linear("trunk/length", shortness, width, bias=False, from_zero=True)
+    if config.positions:
+        x += layers.linear("trunk/places", _places(xp, x.shape[1], length), width, bias=False)
+    for k in range(config.blocks):
+        around = neighbourhoods(layers.normalize(numbered("layer_norm", k), x), present, 3)
+        update = layers.gelu(layers.linear(numbered("convolution", k), around, width))
+        x += layers.dropout(update, config.dropout)
+    return layers.normalize(numbered("layer_norm", config.blocks), x)
+
+
+def _places(xp: ModuleType, size: int, length: Float[Array, "batch 1 1"]) -> Float[Array, "batch n features"]:
     """Waves along the sequence, from which S can favour the diagonal, and nearness to each end."""
-    before, length = jnp.arange(present.shape[1])[:, None], present.sum(axis=1, keepdims=True)
-    waves = jnp.cos(np.pi * np.arange(1, 9) * (before + 0.5) / jnp.maximum(length, 1))
-    ends = (before + 0 * length, jnp.maximum(length - 1 - before, 0))
-    return jnp.concatenate([waves, *(jnp.exp(-end / np.array([2, 8, 32])) for end in ends)], axis=-1)
+    before = xp.arange(size, dtype=np.float32)[:, None]
+    waves = xp.cos(np.pi * np.arange(1, 9, dtype="f") * (before + 0.5) / xp.maximum(length, 1))
+    ends = (before + 0 * length, xp.maximum(length - 1 - before, 0))
+    return xp.concatenate([waves, *(xp.exp(-end / np.array([2, 8, 32], "f")) for end in ends)], axis=-1)
 
 
-class Trunk(hk.Module):
-    def __init__(self, config: HeadConfig):
-        super().__init__("trunk")
-        self.config = config
-
-    def __call__(self, x: Array, letters: Array, training: bool) -> Array:
-        width, present = int(self.config.width or 0), (letters >= 0)[..., None]
-
-        def dropout(x: Array) -> Array:
-            # Whole channels of a sequence: neighbours are too alike for single cells to matter.
-            rate = self.config.dropout if training else 0
-            return hk.dropout(hk.next_rng_key(), rate, x, broadcast_dims=(1,)) if rate else x
-
-        def normalize(x: Array) -> Array:
-            return hk.LayerNorm(-1, create_scale=True, create_offset=True)(x)
-
-        if self.config.standardized:
-            centre, spread = (
-                jax.lax.stop_gradient(hk.get_parameter(name, x.shape[-1:], init=start))
-                for name, start in (("centre", jnp.zeros), ("spread", jnp.ones))
-            )
-            x = (x - centre) * (1 / spread)
-        # A peptide's embedding says little, so it must know to rely on its letters.
-        shortness = jnp.log(LONGEST_SEEN / jnp.clip(present.sum(axis=1, keepdims=True), 1, LONGEST_SEEN))
-        x = hk.Linear(width, name="states")(dropout(x))
-        x += hk.Embed(26, width, w_init=hk.initializers.RandomNormal(0.2))(jnp.maximum(letters, 0))
-        x += hk.Linear(width, with_bias=False, w_init=jnp.zeros, name="length")(shortness)
-        if self.config.positions:
-            x += hk.Linear(width, with_bias=False, name="places")(_places(present))
-        for _ in range(self.config.blocks):
-            x += dropout(jax.nn.gelu(convolution(normalize(x), letters >= 0, width, 3, "convolution")))
-        return normalize(x)
-
-
-class Parameterizer(hk.Module):
-    def __init__(self, config: HeadConfig, name: str):
-        super().__init__(name)
-        self.config = config
-
-    def __call__(self, x: Array, letters: Array, ignored: Array | None = None) -> list[Factors]:
-        ranks = self.config.substitution_rank, self.config.gap_rank, self.config.gap_rank
-        forms: list[Factors] = []
-        for name, rank, bias in zip("SOE", ranks, self.config.biases, strict=True):
-            if name == "E" and self.config.linear_gaps:
-                return [*forms, forms[-1]]
-            values, weights = x[..., :0], jnp.zeros(0)
-            if rank:
-                values = hk.Linear(rank, name=name)(x)
-                # Positive weights make the form start positive semi-definite.
-                start = hk.initializers.Constant(self.config.gain)
-                weights = hk.get_parameter(f"{name}_weights", [rank], init=start) / np.sqrt(rank)
-            if name == "S" and self.config.residue_term:
-                values, weights = self._with_residue_term(x, letters, values, weights)
-            if ignored is not None:
-                values = jnp.where(ignored[..., None], 0, values)
-            offset = hk.get_parameter(f"{name}_bias", [1], init=hk.initializers.Constant(bias))
-            forms.append(
-                Factors(
-                    jnp.pad(values, ((0, 0), (0, 0), (0, 1)), constant_values=1), jnp.append(weights, offset)
-                )
-            )
-        return forms
-
-    def _with_residue_term(
-        self, x: Array, letters: Array, values: Array, weights: Array
-    ) -> tuple[jax.Array, jax.Array]:
-        """Adds gate(i) gate(j) matrix[x[i], y[j]], with a matrix that starts as a multiple of BLOSUM62."""
-        spectrum, vectors = np.linalg.eigh(blosum62() / 6)
-        start = np.zeros((26, len(STANDARD)), np.float32)
-        start[letter_codes(STANDARD)] = vectors * np.sqrt(abs(spectrum))
-        table = hk.get_parameter("residues", start.shape, init=hk.initializers.Constant(start))
-        signs = hk.get_parameter(
-            "residue_weights", spectrum.shape, init=hk.initializers.Constant(np.sign(spectrum))
+def _parameterize(
+    layers: Layers, x: Array, letters: Array, task: str, config: HeadConfig, ignored: Array | None = None
+) -> list[Factors]:
+    xp, ranks = layers.xp, (config.substitution_rank, config.gap_rank, config.gap_rank)
+    forms: list[Factors] = []
+    for name, rank, bias in zip("SOE", ranks, config.biases, strict=True):
+        if name == "E" and config.linear_gaps:
+            return [*forms, forms[-1]]
+        values, weights = x[..., :0], xp.zeros(0, np.float32)
+        if rank:
+            values = layers.linear(f"{task}/{name}", x, rank)
+            # Positive weights make the form start positive semi-definite.
+            weights = layers.parameter(task, f"{name}_weights", np.full(rank, config.gain)) / rank**0.5
+        if name == "S" and config.residue_term:
+            more = _residue_term(layers, x, letters, task)
+            values, weights = xp.concatenate([values, more.values], axis=-1), xp.append(weights, more.weights)
+        if ignored is not None:
+            values = xp.where(ignored[..., None], 0, values)
+        values = xp.concatenate([values, xp.ones((*x.shape[:2], 1), np.float32)], axis=-1)
+        forms.append(
+            Factors(values, xp.append(weights, layers.parameter(task, f"{name}_bias", np.array([bias]))))
         )
-        gate = jax.nn.softplus(hk.Linear(1, w_init=jnp.zeros, name="gate")(x) + 0.5)
-        return jnp.concatenate([values, gate * table[letters]], axis=-1), jnp.append(weights, signs)
+    return forms
 
 
-def classifier() -> Float[Array, " 3"]:
+def _residue_term(layers: Layers, x: Array, letters: Array, task: str) -> Factors:
+    """gate(i) gate(j) matrix[x[i], y[j]], with a matrix that starts as a multiple of BLOSUM62."""
+    table, signs = _blosum_factors()
+    letter = layers.parameter(task, "residues", table)[letters]
+    weights = layers.parameter(task, "residue_weights", signs)
+    gate = layers.linear(f"{task}/~_with_residue_term/gate", x, 1, from_zero=True)
+    return Factors(softplus(gate + 0.5) * letter, weights)
+
+
+@cache
+def _blosum_factors() -> tuple[np.ndarray, np.ndarray]:
+    spectrum, vectors = np.linalg.eigh(blosum62() / 6)
+    table = np.zeros((26, len(STANDARD)), np.float32)
+    table[letter_codes(STANDARD)] = vectors * np.sqrt(abs(spectrum))
+    return table, np.sign(spectrum)
+
+
+def classifier(layers: Layers) -> Float[Array, " 3"]:
     """w1, w2 and b of equation 2."""
-    return hk.get_parameter("classifier", [3], init=hk.initializers.Constant(np.array([0.5, 0.5, 0.0])))
+    return layers.parameter("~", "classifier", np.array([0.5, 0.5, 0.0]))
 
 
 def homology_logit(coefficients: Array, score: Array | float, log_cells: Array) -> Array:

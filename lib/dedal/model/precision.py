@@ -2,10 +2,10 @@
 
 import os
 
-import jax
-
 from dedal.dp.cpu import compiling, halves
 from dedal.errors import DedalError
+from dedal.runtime import devices
+from dedal.runtime.devices import jax
 
 OURS = "bfloat16", "int16"  # the kinds of arithmetic that `sixteen_bit` has kernels for
 
@@ -19,7 +19,7 @@ def exact() -> bool:
 
 def arithmetic(pretrained: bool = True) -> str:
     """A name for it, since each rounds in its own way. Our kernels serve only a pretrained encoder."""
-    wanted, platform = exact(), jax.default_backend()
+    wanted, platform = exact(), devices.platform()
     if platform != "cpu":
         return f"{platform}-float32" if wanted else platform
     if wanted or not pretrained:

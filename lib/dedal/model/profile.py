@@ -3,16 +3,14 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import haiku as hk
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
 from dedal.bio.sequences import STANDARD, blosum62, letter_codes
 from dedal.dp.forms import Array
 from dedal.model.config import HeadConfig
-from dedal.model.head import Residues, Trunk
+from dedal.model.head import Residues, trunk
+from dedal.model.layers import Layers, softplus
 
 WIDTH = 128
 OPENING, EXTENDING = 3.2, 0.3  # in nats, as are BLOSUM62's scores once multiplied by the next
@@ -32,17 +30,19 @@ def classical(letters: np.ndarray) -> Profile:
 
 
 def learned(
-    config: HeadConfig, states: Float[Array, "batch n taps width"], residues: Residues, training: bool = False
+    layers: Layers, config: HeadConfig, states: Float[Array, "batch n taps width"], residues: Residues
 ) -> Profile:
     """It starts as the classical one."""
-    trunk = Trunk(replace(config, width=min(WIDTH, config.width or WIDTH), blocks=1, positions=False))
-    x = trunk(states.astype(jnp.float32).reshape(*states.shape[:2], -1), residues.letters, training)
-    matrix = hk.get_parameter("matrix", [26, 26], init=hk.initializers.Constant(_matrix()))
-    S = matrix[residues.letters] + hk.Linear(26, w_init=jnp.zeros, name="S")(x) / 2
+    own = replace(config, width=min(WIDTH, config.width or WIDTH), blocks=1, positions=False)
+    x, xp = trunk(layers, own, states, residues.letters), layers.xp
+    S = (
+        layers.parameter("~", "matrix", _matrix())[residues.letters]
+        + layers.linear("S", x, 26, from_zero=True) / 2
+    )
     heeded = ~residues.uninformative[..., None] & np.isin(np.arange(26), letter_codes(STANDARD))
-    gaps = hk.Linear(2, w_init=jnp.zeros, name="gaps")(x) + np.log(np.expm1([OPENING - EXTENDING, EXTENDING]))
-    more, E = jnp.unstack(jax.nn.softplus(gaps), axis=-1)
-    return Profile(jnp.where(heeded, S, UNKNOWN), E + more, E)
+    start = np.log(np.expm1([OPENING - EXTENDING, EXTENDING])).astype("f")
+    more, E = xp.unstack(softplus(layers.linear("gaps", x, 2, from_zero=True) + start), axis=-1)
+    return Profile(xp.where(heeded, S, UNKNOWN), E + more, E)
 
 
 def _matrix() -> np.ndarray:

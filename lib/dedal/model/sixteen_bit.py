@@ -1,37 +1,35 @@
 """Runs ESM-2 on one sequence through `dedal.model.kernels`, on the CPUs that gain from it."""
 
 import threading
+from functools import partial
 
-import jax.numpy as jnp
+import ml_dtypes
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from dedal.dp.cpu import halves, memory
 from dedal.dp.forms import Array
 from dedal.model import kernels
 from dedal.model.config import EncoderConfig
-from dedal.model.encoder import angles
 from dedal.model.kernels import BLOCK, CHUNK
+from dedal.model.layers import angles
 from dedal.model.vocabulary import VOCABULARIES
-from dedal.model.weights import Modules
+from dedal.model.weights import Readable
+from dedal.runtime.threads import in_order
 
 
 class Encoder:
     """Nothing is compiled for a length, and threads may share it."""
 
-    def __init__(self, config: EncoderConfig, params: Modules, taps: tuple[int, ...]):
+    def __init__(self, config: EncoderConfig, params: Readable, taps: tuple[int, ...]):
         self._config, self._taps, self._local = config, taps, threading.local()
         self._table = np.asarray(params["input/embed"]["embeddings"]) * VOCABULARIES[config.vocabulary].scale
         self._output_norm = _norm(params["output/norm"])
-        self._layers = [
-            kernels.Layer._make(
-                (_norm if name.endswith("norm") else _linear)(params[f"layer_{k}/{name}"])
-                for name in kernels.Layer._fields
-            )
-            for k in range(max(taps))
-        ]
+        self._layers = list(in_order(partial(_layer, params), range(max(taps))))
 
-    def __call__(self, tokens: Int[np.ndarray, " tokens"]) -> Float[np.ndarray, "tokens taps width"]:
+    def __call__(self, sequence: str) -> Float[np.ndarray, "residues taps width"]:
+        vocabulary = VOCABULARIES[self._config.vocabulary]
+        tokens = vocabulary.encode([sequence], len(sequence))[0]
         if not hasattr(self._local, "memory"):
             self._local.memory = _allocate(self._config)
         (x, work), count, width = self._local.memory, len(tokens), self._config.width
@@ -47,13 +45,20 @@ class Encoder:
                         tapped * self._output_norm[0, :, None] + self._output_norm[1, :, None]
                     )
                 states[:, :, self._taps.index(depth)] = tapped.swapaxes(1, 2)
-        return states.reshape(-1, *states.shape[2:])[:count]
+        return states.reshape(-1, *states.shape[2:])[vocabulary.offset : count - 1]
 
 
 def _standardized(x: np.ndarray) -> np.ndarray:
     x = x - x.mean(axis=1, keepdims=True)
     x /= np.sqrt(np.einsum("bft,bft->bt", x, x)[:, None] / x.shape[1] + 1e-5)
     return x
+
+
+def _layer(params: Readable, k: int) -> kernels.Layer:
+    return kernels.Layer._make(
+        (_norm if name.endswith("norm") else _linear)(params[f"layer_{k}/{name}"])
+        for name in kernels.Layer._fields
+    )
 
 
 def _norm(params: dict[str, Array]) -> np.ndarray:
@@ -64,7 +69,7 @@ def _linear(params: dict[str, Array]) -> kernels.Linear:
     rows = np.ascontiguousarray(np.asarray(params["w"]).T)
     units = np.sqrt(np.einsum("oi,oi->o", rows, rows) + 1e-12) / kernels.NORM
     whole = halves.integers_pay()
-    rounded = np.rint(rows / units[:, None]).astype(np.int16) if whole else rows.astype(jnp.bfloat16)
+    rounded = np.rint(rows / units[:, None]).astype(np.int16) if whole else rows.astype(ml_dtypes.bfloat16)
     return kernels.Linear(rounded.view(np.float32), np.array(params["b"]), units)
 
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dedal import dp
 from dedal.dp import single
+from dedal.dp.forms import Lookup, LowRank
 from dedal.model.head import Parameters
 
 _LETTERS = np.eye(26, dtype=np.float32)
@@ -20,7 +20,7 @@ _SAME, _OPEN, _EXTEND = 4 * _LETTERS - 2.5, 6.0, 0.1
 
 def sharpened(matrices: Parameters, x: np.ndarray, y: np.ndarray, nats: float) -> Parameters:
     """Where the letters x and y alone pair a residue, a mismatch costs `nats` more, and gaps are plain."""
-    (S, O, E), letters = matrices, dp.Lookup(_SAME, x[None], y[None])
+    (S, O, E), letters = matrices, Lookup(_SAME, x[None], y[None])
     shorter = min(len(x), len(y))
     tau = shorter / (shorter + 4)  # a peptide's few letters must count for more
     paired = single.posteriors(letters, _OPEN, _EXTEND, tau)
@@ -29,8 +29,8 @@ def sharpened(matrices: Parameters, x: np.ndarray, y: np.ndarray, nats: float) -
     # The factors of the chance that either of a cell's two residues is paired.
     x_either, y_either = np.hstack([of_x, 1 - of_x]), np.hstack([np.ones_like(of_y), of_y])
 
-    def plain(gap: dp.LowRank | float, cost: float) -> dp.LowRank | float:
-        if not isinstance(gap, dp.LowRank):
+    def plain(gap: LowRank | float, cost: float) -> LowRank | float:
+        if not isinstance(gap, LowRank):
             return gap
         faded = replace(gap, x=gap.x * (1 - of_x), y=gap.y * (1 - of_y))
         return _plus(faded, math.log(math.expm1(cost)) * x_either, y_either)  # through the softplus
@@ -49,5 +49,5 @@ def _widened(chances: np.ndarray) -> np.ndarray:
     return widened
 
 
-def _plus(form: dp.LowRank, x: np.ndarray, y: np.ndarray) -> dp.LowRank:
+def _plus(form: LowRank, x: np.ndarray, y: np.ndarray) -> LowRank:
     return replace(form, x=np.dstack([form.x, x[None]]), y=np.dstack([form.y, y[None]]))

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedal import dp
 from dedal.bio.pairing import to_pairs
 from dedal.dp import single
+from dedal.dp.forms import Lookup, LowRank
 from dedal.dp.problem import Mode
 from dedal.model.config import Decoding
 
-type Parameters = tuple[dp.LowRank | dp.Lookup, dp.LowRank | float, dp.LowRank | float]  # S, O and E
+type Parameters = tuple[LowRank | Lookup, LowRank | float, LowRank | float]  # S, O and E
 
 
 class Reading(NamedTuple):
@@ -69,7 +69,7 @@ def decode(matrices: Parameters, mode: Mode, tau: float, settings: Decoding) -> 
 def spelt_out(matrices: Parameters) -> list[np.ndarray]:
     S = np.asarray(matrices[0].dense()[0])
     gaps = (
-        np.asarray(gap.dense()[0]) if isinstance(gap, dp.LowRank) else np.full_like(S, gap)
+        np.asarray(gap.dense()[0]) if isinstance(gap, LowRank) else np.full_like(S, gap)
         for gap in matrices[1:]
     )
     return [S, *gaps]

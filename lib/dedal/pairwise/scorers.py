@@ -4,31 +4,30 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
 from copy import copy
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple
 
-import haiku as hk
-import jax
 import numpy as np
 from scoring_matrices import ScoringMatrix
 
-from dedal import dp
 from dedal.bio import words
 from dedal.bio.sequences import MAX_LENGTH, STANDARD, letter_codes, uninformative
 from dedal.dp import single
+from dedal.dp.forms import Lookup
 from dedal.dp.problem import Mode
 from dedal.errors import DedalError
 from dedal.model import checkpoint, head, pieces, pooling, precision, profile
 from dedal.model.config import Decoding
-from dedal.model.embedding import Embedder
+from dedal.model.embedding import Embedder, head_of
 from dedal.model.profile import Profile
 from dedal.pairwise import closeness, significance
 from dedal.pairwise.boxes import Box
 from dedal.pairwise.decoding import USUAL, Decoded, Parameters, Reading, decode
 from dedal.pairwise.significance import Calibration, Measures, Verdict
+from dedal.runtime.devices import jax
 from dedal.runtime.threads import in_order
 
 NOTHING = np.zeros(0)
@@ -58,18 +57,13 @@ class Embedded(NamedTuple):
         return np.where(seen, self.letters, significance.IGNORED).astype(np.uint8)
 
 
-_exactly = partial(jax.default_matmul_precision, "highest")  # an accelerator would round, for little gain
-_head = jax.jit(_exactly()(hk.transform(head.features).apply), static_argnums=2)
-_profile = jax.jit(_exactly()(hk.transform(profile.learned).apply), static_argnums=2)
+def _joined(pieces: tuple[head.Features, ...]) -> head.Features:
+    def form(task: str, k: int) -> head.Factors:
+        values = np.hstack([piece.forms[task][k].values for piece in pieces])
+        return pieces[0].forms[task][k]._replace(values=values)
 
-
-def _padded(sequence: str, states: np.ndarray) -> tuple[np.ndarray, head.Residues]:
-    """To one of a few sizes, because each is compiled."""
-    length = len(sequence)
-    size = max(2 ** math.ceil(math.log2(length)), 256) if length <= 4096 else -(-length // 4096) * 4096
-    padded = np.zeros((1, size, *states.shape[1:]), np.float32)
-    padded[0, :length] = states
-    return padded, head.Residues.of([sequence], size)
+    forms = {task: [form(task, k) for k in range(len(each))] for task, each in pieces[0].forms.items()}
+    return head.Features(np.hstack([piece.embedding for piece in pieces]), forms)
 
 
 class _Preparing(ABC):
@@ -91,10 +85,13 @@ class LearnedScorer(_Preparing):
         device: jax.Device | None = None,
     ):
         self.model, self.id = model, model.id
-        self._weights, self._esm_folder = jax.device_put(model.params["head"], device), esm_folder
-        self._tuned = jax.device_put(model.params.get("tuned"), device)
+        self._esm_folder, config, params = esm_folder, model.config.head, model.params
+        self._head = head_of(head.features, config, params["head"], device)
+        tuned, taught = params.get("tuned"), params.get("profile")
+        self._tuned = head_of(head.features, config.for_alignment(), tuned, device) if tuned else None
+        self._learned_profile = head_of(profile.learned, config, taught, device) if taught else None
         fitted = model.params.get("search", {}).get("significance", {})
-        self._calibration = Calibration(**jax.tree.map(np.asarray, fitted)) if fitted else None
+        self._calibration = Calibration(**{k: np.asarray(v) for k, v in fitted.items()}) if fitted else None
         self.states = states or Embedder.of(model, esm_folder, device)
 
     def on(self, device: jax.Device | None) -> LearnedScorer:
@@ -116,10 +113,9 @@ class LearnedScorer(_Preparing):
         return Embedded(letter_codes(sequence), features.forms, vectors, cut.novel, own)
 
     def _profile(self, sequence: str, states: np.ndarray) -> Profile:
-        if not (weights := self.model.params.get("profile")):
+        if not self._learned_profile:
             return profile.classical(letter_codes(sequence))
-        found = _profile(weights, None, self.model.config.head, *_padded(sequence, states))
-        return Profile(*(np.asarray(part)[0, : len(sequence)] for part in found))
+        return Profile(*(part[0] for part in self._learned_profile(sequence, states)))
 
     def _pieces(self, sequence: str) -> pieces.Pieces:
         if self.model.config.head.separate_homology:
@@ -130,20 +126,15 @@ class LearnedScorer(_Preparing):
         """With the encoder's states."""
         read = cache(self._read)  # exact copies are read once
         features, states = zip(*(read(sequence[part]) for part in cut.parts), strict=True)
-        joined = jax.tree.map(lambda *each: np.hstack(each) if each[0].ndim == 3 else each[0], *features)
-        return joined, states[0] if len(states) == 1 else np.concatenate(states)
+        return (features[0], states[0]) if len(states) == 1 else (_joined(features), np.concatenate(states))
 
     def _read(self, piece: str) -> tuple[head.Features, np.ndarray]:
-        length, config = len(piece), self.model.config
-        states, residues = _padded(piece, self.states(piece))
-        features = _head(self._weights, None, config.head, states, residues)
+        states = np.asarray(self.states(piece), np.float32)
+        features = self._head(piece, states)
         if self._tuned:
-            own = _head(self._tuned, None, config.head.for_alignment(), states, residues)
+            own = self._tuned(piece, states)
             features = own._replace(forms=features.forms | {"alignment": own.forms["alignment"]})
-        trimmed = jax.tree.map(
-            lambda a: np.asarray(a)[:, :length] if a.ndim == 3 else np.asarray(a), features
-        )
-        return trimmed, states[0, :length]
+        return features, states
 
     def matrices(self, x: Embedded, y: Embedded, task: head.Task = "alignment") -> head.Parameters:
         return head.matrices(x.forms[task], y.forms[task])
@@ -270,7 +261,7 @@ class MatrixScorer(_Preparing):
         return Embedded(letter_codes(sequence), {})
 
     def matrices(self, x: Embedded, y: Embedded, task: head.Task = "alignment") -> Parameters:
-        return dp.Lookup(self.matrix, x.letters[None], y.letters[None]), self.gaps[0], self.gaps[1]
+        return Lookup(self.matrix, x.letters[None], y.letters[None]), self.gaps[0], self.gaps[1]
 
     def posteriors(self, x: Embedded, y: Embedded) -> np.ndarray:
         return single.posteriors(*self.matrices(x, y), self.tau)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedal import dp
 from dedal.bio.sequences import HYDROPATHY, STANDARD, blosum62, letter_codes
 from dedal.dp import single
 from dedal.dp.cpu import byte_scan
+from dedal.dp.forms import Lookup
 from dedal.model.head import log_cells
 
 # Swiss-Prot's composition, in the order of STANDARD.
@@ -73,7 +73,7 @@ def letter_scores(x: np.ndarray, targets: np.ndarray, lengths: np.ndarray) -> np
         O, E = (np.full(len(x), gap) for gap in GAPS)
         scores[:] = byte_scan.best_scores(_by_code()[x], O, E, targets + np.uint8(1), starts, lengths)
     for k in np.flatnonzero(scores == byte_scan.CEILING):
-        pair = dp.Lookup(_by_code(), x[None], targets[None, starts[k] : starts[k] + lengths[k]])
+        pair = Lookup(_by_code(), x[None], targets[None, starts[k] : starts[k] + lengths[k]])
         scores[k] = single.score(pair, *GAPS)
     return scores
 

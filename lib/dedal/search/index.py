@@ -11,7 +11,6 @@ from dedal.bio.sequences import Record
 from dedal.errors import DedalError
 from dedal.model import checkpoint
 from dedal.pairwise.scorers import Embedded, LearnedScorer
-from dedal.search import building
 from dedal.search.codes import Codec
 from dedal.search.database import Database, Effort, Proteins, Search, Searcher, records_of, searcher
 from dedal.search.prefilter import Prefilter
@@ -80,6 +79,8 @@ class Index(Database):
         place = Path(folder).expanduser()
         model = model or (Header.read(place).model if (place / HEADER).exists() else "base")
         scorer = searcher(model, esm)
+        from dedal.search import building  # it needs JAX, and a search does not
+
         building.build(place, records, scorer, _name(model), how, progress)
         return cls(folder, model=scorer)
 

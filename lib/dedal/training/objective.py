@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import haiku as hk
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,9 +11,9 @@ import optax
 from dedal import dp
 from dedal.dp.forms import Array, Gaps
 from dedal.errors import DedalError
-from dedal.model import head
+from dedal.model import head, networks
+from dedal.model.compiled import residue_states
 from dedal.model.config import ModelConfig
-from dedal.model.embedding import residue_states
 from dedal.model.encoder import Pass
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.model.weights import Weights
@@ -24,9 +23,6 @@ from dedal.training.trainer import Terms
 
 HIT_WEIGHT = 0.3
 RIVALS = 9  # how many the hard negatives are chosen from
-
-_features = hk.transform(head.features)
-_classifier = hk.transform(head.classifier)
 
 
 @dataclass(frozen=True)
@@ -55,8 +51,8 @@ class Objective:
             VOCABULARIES[encoder.vocabulary],
             jnp.zeros((1, 1, len(config.taps), encoder.width)),
         )
-        params = {"head": _features.init(keys[1], config, states, head.Residues.of(["M"], 1))}
-        params["head"] |= _classifier.init(None)
+        params = {"head": networks.features.init(keys[1], config, states, head.Residues.of(["M"], 1))}
+        params["head"] |= networks.classifier.init(None)
         if not encoder.pretrained:
             params["encoder"] = residue_states.init(
                 keys[0], encoder, config.taps, vocabulary.encode(["M"], 1)
@@ -89,7 +85,7 @@ class Objective:
             first, second = np.arange(len(n)).repeat(second.shape[1]), second.ravel()
             S, O, E = (_take(form, first, second) for form in head.matrices(x, y))
             score = dp.score(S, O, E, (n[first] * wanted.ravel(), m[second]), self.model.head.homology_tau)
-            coefficients = _classifier.apply(params["head"], None)
+            coefficients = networks.classifier.apply(params["head"], None)
             return head.homology_logit(coefficients, score, head.log_cells(n[first] * m[second])).reshape(
                 len(n), -1
             )
@@ -141,7 +137,9 @@ class Objective:
             states = residue_states.apply(
                 params["encoder"], keys[0], config.encoder, config.head.taps, states, self.how
             )
-        return _features.apply(params["head"], keys[1], config.head, states, side.residues, True).forms
+        return networks.features.apply(
+            params["head"], keys[1], config.head, states, side.residues, True
+        ).forms
 
 
 def _take(form: Gaps, first: np.ndarray, second: Array) -> Gaps:

@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass
 
-import haiku as hk
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dedal.model import head, profile
+from dedal.model import head, networks
 from dedal.model.head import Factors
 from dedal.model.weights import Weights
 from dedal.training.batches import Side
 from dedal.training.objective import Objective
-
-_profile = hk.transform(profile.learned)
 
 
 @dataclass(frozen=True)
@@ -24,14 +21,14 @@ class ProfileObjective(Objective):
     def initialize(self, key: jax.Array) -> Weights:
         states = jnp.zeros((1, 1, len(self.model.head.taps), self.model.encoder.width))
         return {
-            "profile": _profile.init(key, self.model.head, states, head.Residues.of(["M"], 1)),
-            "head": hk.transform(head.classifier).init(None),
+            "profile": networks.profile.init(key, self.model.head, states, head.Residues.of(["M"], 1)),
+            "head": networks.classifier.init(None),
         }
 
     def _forms(self, params: Weights, key: jax.Array, side: Side) -> dict[str, list[Factors]]:
         letters = side.residues.letters
         if side.inputs.size:
-            S, *gaps = _profile.apply(
+            S, *gaps = networks.profile.apply(
                 params["profile"], key, self.model.head, side.inputs, side.residues, True
             )
             raw = [gap + jnp.log(-jnp.expm1(-gap - 1e-6)) for gap in gaps]  # `head.matrices` adds a softplus

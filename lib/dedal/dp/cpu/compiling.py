@@ -10,6 +10,8 @@ from pathlib import Path
 import numba
 from numba import types
 from numba.core import event
+from numba.core.base import BaseContext
+from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 from numba.extending import overload_method
 
@@ -45,6 +47,14 @@ event.register("numba:compile", _Notice())
 _METHODS: dict[str, dict[type, Callable[..., object]]] = {}
 
 
+class _Cache(FunctionCache):
+    """Numba's own imports all of its compiler before it looks, which takes longer than aligning a pair."""
+
+    def load_overload(self, sig: object, target_context: BaseContext) -> object:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compiled for calls from Python, and kept on disk where that is possible."""
     # Numba's cache watches only the function's own file, and would outlive a change to what it inlines.
@@ -52,7 +62,7 @@ def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     compiled = numba.njit(nogil=True, _nrt=False, error_model="numpy")(function)
     with suppress(RuntimeError):  # nowhere to write, as in a read-only home
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
 
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         try:

@@ -12,7 +12,8 @@ import pandas as pd
 from dedal import dp
 from dedal.dp import backends
 from dedal.dp.forms import Array
-from dedal.dp.problem import Mode, pose
+from dedal.dp.posing import pose
+from dedal.dp.problem import Mode
 from dedal.errors import DedalError
 from dedal.evaluation import alignment
 from dedal.experiments.speed import kernels, precision

@@ -14,9 +14,9 @@ import pandas as pd
 
 from dedal import dp
 from dedal.dp import wavefront
-from dedal.dp.cpu import backend as cpu
+from dedal.dp.cpu import filling as cpu
 from dedal.dp.forms import Array
-from dedal.dp.problem import pose
+from dedal.dp.posing import pose
 from dedal.experiments.speed.timing import race, real_domains
 
 # For each: tau, whether it is a gradient, and the bytes a cell that any kernel must read and write.

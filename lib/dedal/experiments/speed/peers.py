@@ -5,7 +5,6 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-import haiku as hk
 import jax
 import numpy as np
 import pandas as pd
@@ -15,9 +14,9 @@ from dedal.bio.families import Reference
 from dedal.dp.forms import Array
 from dedal.errors import DedalError
 from dedal.experiments.speed.timing import race
-from dedal.model import checkpoint, head
+from dedal.model import checkpoint, head, networks
+from dedal.model.compiled import residue_states
 from dedal.model.config import ModelConfig
-from dedal.model.embedding import residue_states
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.model.weights import Weights
 from dedal.pairwise.aligner import Aligner
@@ -49,7 +48,7 @@ def embedding(model: str, sequences: list[str], python: str, rounds: int) -> pd.
 def papers_architecture(model: str, pairs: list[Reference], their_pairs: int, rounds: int) -> pd.DataFrame:
     """Theirs has random weights, and pads to 512, so every pair costs it the same and a few are enough."""
     config, aligner = ModelConfig(), Aligner(model)
-    params, features = Objective(config).initialize(jax.random.key(0)), hk.transform(head.features).apply
+    params, features = Objective(config).initialize(jax.random.key(0)), networks.features.apply
 
     @jax.jit
     def path(params: Weights, tokens: Array, residues: head.Residues, lengths: Array) -> tuple[Array, Array]:

@@ -18,8 +18,9 @@ from dedal.experiments.tape.model import Item, LabelledBatch, Predictor
 from dedal.experiments.tape.protocols import Protocol
 from dedal.experiments.tape.tasks import TASKS, Labelled
 from dedal.model import checkpoint, esm
+from dedal.model.compiled import residue_states
 from dedal.model.config import EncoderConfig, ModelConfig
-from dedal.model.embedding import Embedder, residue_states
+from dedal.model.embedding import Embedder
 from dedal.model.encoder import Pass
 from dedal.model.vocabulary import VOCABULARIES
 from dedal.model.weights import Weights

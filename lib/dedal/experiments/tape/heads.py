@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from dedal.model.layers import convolution
+from dedal.model.layers import neighbourhoods
 
 States = Float[Array, "batch n width"]
 Present = Bool[Array, "batch n"]
@@ -15,7 +15,7 @@ CONTACT_BLOCKS = 6
 def per_residue(x: States, present: Present, outputs: int, training: bool) -> Array:
     """Two convolutions of width 10, with 256 and 128 filters."""
     for filters in (256, 128):
-        x = _dropout(jax.nn.relu(convolution(x, present, filters, 10)), training)
+        x = _dropout(jax.nn.relu(hk.Linear(filters)(neighbourhoods(x, present, 10))), training)
     return hk.Linear(outputs)(x)
 
 

@@ -11,9 +11,9 @@ from jaxtyping import Array
 
 from dedal.experiments.tape import heads
 from dedal.experiments.tape.tasks import Labelled, TapeTask
-from dedal.model import head
+from dedal.model import head, networks
+from dedal.model.compiled import residue_states
 from dedal.model.config import EncoderConfig, HeadConfig
-from dedal.model.embedding import residue_states
 from dedal.model.encoder import Pass
 from dedal.model.weights import Modules, Weights
 from dedal.training.batches import Inputs
@@ -23,8 +23,6 @@ from dedal.training.language import mean_cross_entropy
 CONTACT_DISTANCE = 8.0  # ångströms
 MEDIUM_RANGE = (12, 24)  # residues apart, from the first and short of the second
 LEAST_SEPARATION = 6  # closer pairs are not trained on
-
-_features = hk.transform(head.features)
 
 
 class Item(NamedTuple):
@@ -70,7 +68,7 @@ class Predictor:
             how = self.how._replace(dropout=key is not None)
             x = residue_states.apply(params["encoder"], keys[0], self.encoder, self.taps, x, how)
         if self.trunk:
-            x = _features.apply(params["head"], None, self.trunk, x, batch.residues).embedding
+            x = networks.features.apply(params["head"], None, self.trunk, x, batch.residues).embedding
         else:
             x = x[:, :, -1].astype(np.float32)
         present = batch.residues.letters >= 0
