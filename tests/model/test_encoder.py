@@ -44,7 +44,7 @@ def test_the_16_bit_kernels_match_the_encoder(config, taps, proteins):
     for length in 158, 1, 14, 15, 30, 31, 126, 127:
         tokens = VOCABULARIES["esm"].encode([text[-length:]], 158)
         expected = compiled.residue_states.apply(params, None, config, taps, tokens)[0, :length]
-        errors = kernels(tokens[0, : length + 2])[1:-1] - expected
+        errors = kernels(text[-length:]) - expected
         assert np.sqrt((errors**2).mean(axis=-1)).max() < 0.05
 
 

@@ -4,7 +4,6 @@ import ipywidgets as w
 
 from dedal.bio.pairing import aligned_pairs, ungapped
 from dedal.errors import DedalError
-from dedal.multiple import writing
 from dedal.multiple.alignment import MultipleAlignment
 from dedal.pairwise.jobs import as_record
 from dedal.widgets import picture
@@ -22,7 +21,8 @@ class FamilyView(PairView):
         if colours not in PALETTES:
             raise DedalError(f"colours must be one of {', '.join(PALETTES)}, not {colours!r}")
         super().__init__(model, None)
-        self.sheet, self._ids, self._rows = Sheet(alignment), alignment.ids, writing.cased(alignment)
+        self.sheet = Sheet(alignment)
+        self._ids, self._rows = alignment.ids, self.sheet.rows
         self.sheet.colours, menu = colours, choice("Colour by", list(PALETTES))
         w.link((self.sheet, "colours"), (menu, "value"))
         self.box.children = [row(menu, self.compare), self.sheet, self._sides, self.board, self._saving]

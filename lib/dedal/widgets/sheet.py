@@ -59,10 +59,10 @@ class Sheet(anywidget.AnyWidget):
                 "show `alignment.trimmed(0.3)`"
             )
         super().__init__()
-        self.order, rows = alignment.branching.order(), writing.cased(alignment)
+        self.order, self.rows = alignment.branching.order(), writing.cased(alignment)
         self._names = [printable(alignment.ids[k]) for k in self.order]
         self._forks = _forks(alignment.branching, self.order)
-        self._letters = "".join(rows[k] for k in self.order).encode()
+        self._letters = "".join(self.rows[k] for k in self.order).encode()
         percents = np.nan_to_num(100 * alignment.confidence[self.order], nan=UNKNOWN)
         self._percents = percents.round().astype(np.uint8).tobytes()
         self._fixed = json.dumps(

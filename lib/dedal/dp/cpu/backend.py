@@ -8,6 +8,7 @@ import numpy as np
 from dedal.dp import forms
 from dedal.dp.callbacks import Spec, call_on_buffers
 from dedal.dp.cpu.filling import fill_gradients, fill_paths, fill_scores, read_only
+from dedal.dp.cpu.memory import ask_for_huge_pages
 from dedal.dp.forms import Array
 from dedal.dp.problem import Problem
 
@@ -33,7 +34,7 @@ def _call(fill: Callable[..., None], specs: list[Spec], *arguments: object) -> l
     """Runs `fill(*arguments, *outputs)`: at once on NumPy arrays, else on XLA's own buffers."""
 
     def run(context: object, outputs: Sequence[object], *inputs: object) -> None:
-        fill(*jax.tree.map(read_only, inputs), *map(np.asarray, outputs))
+        fill(*jax.tree.map(read_only, inputs), *(ask_for_huge_pages(np.asarray(x)) for x in outputs))
 
     if forms.namespace(arguments) is not np:
         return call_on_buffers(run, specs, *arguments)

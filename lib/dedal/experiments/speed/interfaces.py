@@ -1,5 +1,6 @@
 """What a user waits for: each command from a cold process, and the stages of training and of search."""
 
+import os
 import subprocess
 import sys
 import time
@@ -14,7 +15,7 @@ import pandas as pd
 
 from dedal.data.examples import Example
 from dedal.errors import DedalError
-from dedal.experiments.speed.timing import peak, race, real_domains, real_proteins
+from dedal.experiments.speed.timing import peak, race, real_domains, real_family, real_proteins
 from dedal.training.batches import collate
 from dedal.training.objective import Objective
 
@@ -25,7 +26,7 @@ subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
-def command(*arguments: str | Path) -> tuple[float, float]:
+def command(*arguments: str | Path, caches: Path | None = None) -> tuple[float, float]:
     """Seconds, and the peak in megabytes."""
     line: list[str | Path] = [
         sys.executable,
@@ -34,7 +35,9 @@ def command(*arguments: str | Path) -> tuple[float, float]:
         Path(sys.executable).with_name("dedal"),
         *arguments,
     ]
-    done = subprocess.run(line, capture_output=True, text=True)
+    names = ("DEDAL_CACHE", "NUMBA_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR") if caches else ()
+    settings = os.environ | dict.fromkeys(names, str(caches))
+    done = subprocess.run(line, capture_output=True, text=True, env=settings)
     if done.returncode:
         raise DedalError(f"dedal {arguments[0]} failed: {done.stderr}")
     seconds, peak = map(float, done.stdout.split())
@@ -63,6 +66,10 @@ def commands(model: str, scales: list[int], rounds: int) -> pd.DataFrame:
             (name, 1, *np.median([command(*arguments) for _ in range(rounds)], axis=0))
             for name, arguments in quickest.items()
         ]
+        if scales:
+            rows.append(("one pair, the first time", 1, *command(*quickest["one pair"], caches=Path(place))))
+            for warming in ("msa", fasta("few", real_domains(3))), ("search", one, other):
+                command(*warming, *options)
         for scale in scales:
             many, index = fasta("many", proteins[: 30 * scale]), Path(place) / f"index{scale}"
             domains, long = real_domains(10 + 10 * scale), "".join(proteins)
@@ -74,6 +81,7 @@ def commands(model: str, scales: list[int], rounds: int) -> pd.DataFrame:
                 ("a pair, by residues a side", 500 * scale, *command("align", *giants, *options)),
                 ("index, by proteins", 30 * scale, *command("index", many, index, *options)),
                 ("search, by queries", 10 * scale, *command("search", pairs[1], index)),
+                ("msa, by domains", 4 * scale, *command("msa", fasta("f", real_family(4 * scale)), *options)),
             ]
     return pd.DataFrame(rows, columns=["job", "size", "seconds", "MB"]).sort_values("job", kind="stable")
 

@@ -14,7 +14,7 @@ from dedal.bio.families import Reference
 from dedal.dp.forms import Array
 from dedal.errors import DedalError
 from dedal.experiments.speed.timing import race
-from dedal.model import checkpoint, head, networks
+from dedal.model import checkpoint, head, networks, precision
 from dedal.model.compiled import residue_states
 from dedal.model.config import ModelConfig
 from dedal.model.vocabulary import VOCABULARIES
@@ -35,9 +35,10 @@ def embedding(model: str, sequences: list[str], python: str, rounds: int) -> pd.
             if not (peer.stdout and peer.stdout.readline()):
                 raise DedalError(f"{python} could not run transformers")
 
+        # With AVX2 alone, PyTorch only imitates bfloat16.
         runners = {
             f"transformers, {dtype}, batches of {size}": partial(theirs, dtype, size)
-            for dtype in ("float32", "bfloat16")
+            for dtype in ("float32", "bfloat16")[: 1 if precision.arithmetic() == "int16" else 2]
             for size in (1, 4)
         }
         seconds = pd.Series(race({"ours": partial(aligner.embed, sequences), **runners}, rounds))

@@ -1,6 +1,7 @@
 """The stopwatch, and the real proteins that it is run on."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
@@ -41,3 +42,10 @@ def real_proteins(count: int, seed: int = 0) -> list[str]:
     """Whole proteins of mixed lengths, which ESM-2 can read in one piece."""
     fitting = [protein for protein in pfam.proteins("sample").values() if len(protein) <= 1022]
     return [fitting[k] for k in np.random.default_rng(seed).permutation(len(fitting))[:count]]
+
+
+def real_family(count: int) -> list[str]:
+    """Domains of the sample's largest clan, a family at a time."""
+    families = list(pfam.families("sample"))
+    clan = Counter(family.clan for family in families if family.clan).most_common(1)[0][0]
+    return [f.sequence(member) for f in families if f.clan == clan for member in f.rows][:count]
