@@ -4,6 +4,8 @@ Each symmetric bilinear form is held as A diag(w) A^T. So a sequence is reduced 
 and a pair costs one low-rank product, which `dedal.dp` fuses into the recursion.
 """
 
+from __future__ import annotations  # or a NamedTuple would import JAX, only to read them
+
 from dataclasses import replace
 from functools import cache, partial
 from types import ModuleType

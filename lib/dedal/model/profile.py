@@ -1,5 +1,7 @@
 """A query's profile: S, O and E against targets of which only the letters are known."""
 
+from __future__ import annotations  # or a NamedTuple would import JAX, only to read them
+
 from dataclasses import replace
 from typing import NamedTuple
 
