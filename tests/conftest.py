@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 from functools import cache
@@ -9,6 +10,8 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # workers inherit it, and so share 
     os.environ["DEDAL_CACHE"] = _cache.name
 # Most of the tests' time would go to optimizing programs that then run for a moment.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+os.environ.setdefault("XLA_FLAGS", "--xla_cpu_opt_preset=FAST_COMPILE")
+gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
 
 import pytest
 

@@ -103,7 +103,9 @@ def test_a_corrupt_download_is_refused_and_then_fetched_again(tmp_path):
 
 def test_two_runs_at_once_share_an_empty_cache(tmp_path):
     def run(_):
-        return dedal(*GLOBINS, "--model", "small", JAX_COMPILATION_CACHE_DIR=str(tmp_path), DEDAL_PRECISION="float32")
+        return dedal(
+            *GLOBINS, "--model", "small", JAX_COMPILATION_CACHE_DIR=str(tmp_path), DEDAL_PRECISION="float32"
+        )
 
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(run, range(2))
