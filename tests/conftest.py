@@ -11,13 +11,13 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # workers inherit it, and so share 
 # Most of the tests' time would go to optimizing programs that then run for a moment.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_opt_preset=FAST_COMPILE")
-gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
 
 import pytest
 
 from dedal.runtime.caches import keep_compiled_code
 
 keep_compiled_code()
+gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
 
 
 def pytest_collection_modifyitems(items):

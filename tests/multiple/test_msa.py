@@ -161,7 +161,7 @@ def test_a_lone_outlier_is_in_the_core_and_each_member_has_few_pairs(monkeypatch
     rng = np.random.default_rng(0)
     own, other = rng.choice(list("ACDEFGHIKLMNPQRSTVWY"), (2, 80))
     alike = ["".join(np.where(rng.random(80) < 0.1, "A", own)) for _ in range(200)]
-    assert choosing.compared(alike[:20]).sum() == 20 * 19 and choosing.compared(alike).sum() < 200 * 25
+    assert choosing.compared(alike[:20]).sum() == 20 * 19 and choosing.compared(alike).sum() <= 200 * 30
     monkeypatch.setattr(choosing, "MOST_MEMBERS", 4)
     assert "".join(other) in choosing.varied([*alike, "".join(other)])
 
@@ -223,3 +223,9 @@ def test_limits_and_the_command(records, tmp_path):
     expected = dedal.msa(records, model="BLOSUM62")
     assert subprocess.check_output(command, input=text, text=True) == expected.format()
     assert (tmp_path / "t").read_text() == expected.tree
+
+
+def test_a_relative_is_nearest_even_if_it_shares_no_word(proteins):
+    members = [protein[:90] for protein in proteins]
+    remote = "".join(letter if k % 3 else "X" for k, letter in enumerate(members[3]))
+    assert choosing.by_nearness(remote, members)[0] == 3

@@ -4,9 +4,10 @@ import numpy as np
 from scipy import sparse
 
 from dedal.bio.sequences import letter_codes
+from dedal.pairwise.significance import letter_scores
 
 MOST_MEMBERS, MOST_RESIDUES = 250, 80_000  # of the core
-NEAR = 6  # the nearest members, which a sequence is compared with
+NEAR = 10  # the nearest members, which a sequence is compared with
 FEWEST_DRAWN, DRAWN_IN_ALL = 5, 400  # comparisons at random, for each member and for a small core
 
 
@@ -22,8 +23,13 @@ class Words:
     def shared(self, sequence: str) -> np.ndarray:
         return self._holders[:, _words(sequence)].sum(axis=1)
 
-    def by_nearness(self, sequence: str) -> np.ndarray:
-        return np.argsort(-self.shared(sequence) / np.sqrt(self.sizes + 1), kind="stable")
+
+def by_nearness(sequence: str, members: list[str]) -> np.ndarray:
+    """By Smith-Waterman. A short or remote sequence shares its words with others only by chance."""
+    lengths = np.array(list(map(len, members)))
+    return np.argsort(
+        -letter_scores(letter_codes(sequence), letter_codes("".join(members)), lengths), kind="stable"
+    )
 
 
 def _words(sequence: str) -> np.ndarray:
@@ -44,8 +50,9 @@ def varied(shuffled: list[str]) -> list[str]:
 
 def compared(members: list[str]) -> np.ndarray:
     """[members, members]. Near pairs place the gaps, and those drawn at random tie the branches together."""
-    words, found, rng = Words(members), np.zeros((len(members),) * 2, bool), np.random.default_rng(0)
+    found, rng = np.zeros((len(members),) * 2, bool), np.random.default_rng(0)
     drawn = max(FEWEST_DRAWN, DRAWN_IN_ALL // len(members))
-    for row, order in zip(found, map(words.by_nearness, members), strict=True):
+    for row, sequence in zip(found, members, strict=True):
+        order = by_nearness(sequence, members)
         row[order[: NEAR + 1]] = row[rng.permutation(order[NEAR + 1 :])[:drawn]] = True
     return (found | found.T) & ~np.eye(len(members), dtype=bool)

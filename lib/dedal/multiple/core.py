@@ -55,12 +55,12 @@ class Core:
         )
 
     @cached_property
-    def _words(self) -> choosing.Words:
-        return choosing.Words([x.sequence for x in self.members])
+    def _sequences(self) -> list[str]:
+        return [x.sequence for x in self.members]
 
     def add(self, x: Embedded) -> Placed:
         """By its posteriors with the nearest members, summed over each column."""
-        guides = self._words.by_nearness(x.sequence)[: choosing.NEAR].tolist()
+        guides = choosing.by_nearness(x.sequence, self._sequences)[: choosing.NEAR].tolist()
         parts = []
         for k in guides:
             cells, places = posteriors.of_pair(self.scorer, x, self.members[k]), self.placed[k].columns
