@@ -1,9 +1,14 @@
 """Embedding against `transformers`, and aligning against the paper's architecture."""
 
 import json
+import os
 import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 
 import jax
 import numpy as np
@@ -22,26 +27,49 @@ from dedal.model.weights import Weights
 from dedal.pairwise.aligner import Aligner
 from dedal.training.objective import Objective
 
+AVX2_ONLY = {  # for Numba, NumPy and PyTorch
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
 
-def embedding(model: str, sequences: list[str], python: str, rounds: int) -> pd.DataFrame:
+
+@contextmanager
+def _side(python: str, script: str, settings: dict[str, str]) -> Iterator[Callable[..., None]]:
+    """A process of its own, since a library looks at the processor only as it starts."""
+    command = [python, "-P", str(Path(__file__).with_name(script))]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=os.environ | settings) as process:
+
+        def run(*job: object) -> None:
+            print(json.dumps(job), file=process.stdin, flush=True)
+            if not (process.stdout and process.stdout.readline()):
+                raise DedalError(f"{python} could not run {script}")
+
+        yield run
+
+
+def embedding(model: str, sequences: list[str], python: str, rounds: int, avx2_only: bool) -> pd.DataFrame:
     """`python` has `transformers`, whose batches are sorted by length. Our time includes our own head."""
-    aligner, encoder = Aligner(model), checkpoint.load(checkpoint.find(model)).config.encoder
-    command = [python, "-P", str(Path(__file__).with_name("transformers_side.py"))]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
-
-        def theirs(dtype: str, size: int) -> None:
-            job = encoder.pretrained, dtype, size, sequences
-            print(json.dumps(job), file=peer.stdin, flush=True)
-            if not (peer.stdout and peer.stdout.readline()):
-                raise DedalError(f"{python} could not run transformers")
-
-        # With AVX2 alone, PyTorch only imitates bfloat16.
+    name, limit = (
+        checkpoint.load(checkpoint.find(model)).config.encoder.pretrained,
+        AVX2_ONLY if avx2_only else {},
+    )
+    # With AVX2 alone, PyTorch only imitates bfloat16.
+    dtypes = ["float32"] if avx2_only or precision.arithmetic() == "int16" else ["float32", "bfloat16"]
+    with (
+        _side(sys.executable, "our_side.py", limit) as ours,
+        _side(python, "transformers_side.py", limit) as theirs,
+    ):
         runners = {
-            f"transformers, {dtype}, batches of {size}": partial(theirs, dtype, size)
-            for dtype in ("float32", "bfloat16")[: 1 if precision.arithmetic() == "int16" else 2]
+            f"transformers, {dtype}, batches of {size}": partial(theirs, name, dtype, size, sequences)
+            for dtype in dtypes
             for size in (1, 4)
         }
-        seconds = pd.Series(race({"ours": partial(aligner.embed, sequences), **runners}, rounds))
+        seconds = pd.Series(race({"ours": partial(ours, model, sequences), **runners}, rounds))
     table = {"residues a second": sum(map(len, sequences)) / seconds, "ratio": seconds / seconds["ours"]}
     return pd.DataFrame(table).rename_axis("method").reset_index()
 
