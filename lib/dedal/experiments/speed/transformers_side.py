@@ -5,7 +5,10 @@ import sys
 from functools import cache
 
 import torch
-from transformers import AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase, logging
+
+logging.set_verbosity_error()
+logging.disable_progress_bar()
 
 
 @cache
