@@ -6,9 +6,13 @@ import anywidget
 import matplotlib
 import numpy as np
 import traitlets
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import SubFigure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
 
 from dedal.bio.display import LABEL_WIDTH, printable
 from dedal.errors import DedalError
@@ -91,14 +95,23 @@ class Sheet(anywidget.AnyWidget):
             names = [name[:LABEL_WIDTH] for name in self._names] * few
             cells.set_yticks(range(len(names)), names, size=8, parse_math=False)
             cells.grid(False)
-            for (k, j), code in np.ndenumerate(letters) if few and width <= PICTURED_COLUMNS else ():
-                cells.text(j + 1, k, chr(code), size=7, ha="center", va="center", in_layout=False)
+            if few and width <= PICTURED_COLUMNS:
+                _spell(cells, letters)
 
         counts = f"{count:,} sequences in {width:,} columns. "
         return [
             picture.Band(0.5 + 0.16 * min(count, PICTURED_ROWS), draw),
             picture.words(counts + LEGENDS[self.colours], colour="dimgrey"),
         ]
+
+
+def _spell(cells: Axes, letters: np.ndarray) -> None:
+    """As markers, since thousands of texts take seconds to draw."""
+    for code in np.unique(letters):
+        glyph = TextPath((0, 0), chr(code), size=7, prop=FontProperties(family="monospace"))
+        rows, columns = np.nonzero(letters == code)
+        marks = cells.scatter(columns + 1, rows, s=1, color="black", linewidths=0)
+        marks.set_paths([glyph.transformed(Affine2D().translate(-2.1, -2.5))])
 
 
 def _forks(tree: Tree, order: list[int]) -> list[tuple[float, ...]]:

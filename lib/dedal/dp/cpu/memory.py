@@ -10,7 +10,7 @@ import numpy as np
 from dedal.dp.cpu.simd import LANES
 
 KEPT_FLOATS = 2**21  # each thread keeps a tape of 8 MB between calls
-HUGE_BYTES = 2**22  # NumPy asks for huge pages from this size on
+HUGE_BYTES = 2**25  # from this size on, malloc maps fresh pages each time; below it, huge ones can do harm
 _local = threading.local()
 
 

@@ -66,23 +66,25 @@ def commands(model: str, scales: list[int], rounds: int) -> pd.DataFrame:
             (name, 1, *np.median([command(*arguments) for _ in range(rounds)], axis=0))
             for name, arguments in quickest.items()
         ]
-        if scales:
-            rows.append(("one pair, the first time", 1, *command(*quickest["one pair"], caches=Path(place))))
-            for warming in ("msa", fasta("few", real_domains(3))), ("search", one, other):
-                command(*warming, *options)
-        for scale in scales:
-            many, index = fasta("many", proteins[: 30 * scale]), Path(place) / f"index{scale}"
+
+        def jobs(scale: int, index: Path) -> list[tuple[str, int, float, float]]:
+            many, relatives = fasta("many", proteins[: 30 * scale]), fasta("f", real_family(4 * scale))
             domains, long = real_domains(10 + 10 * scale), "".join(proteins)
             pairs = fasta("x", domains[:10]), fasta("y", domains[10:])
             giants = fasta("u", [long[: 500 * scale]]), fasta("v", [long[250 * scale : 750 * scale]])
-            rows += [
+            return [
                 ("pairs of domains", 100 * scale, *command("align", *pairs, *options)),
                 ("one against many proteins", 30 * scale, *command("align", one, many, *options)),
                 ("a pair, by residues a side", 500 * scale, *command("align", *giants, *options)),
                 ("index, by proteins", 30 * scale, *command("index", many, index, *options)),
                 ("search, by queries", 10 * scale, *command("search", pairs[1], index)),
-                ("msa, by domains", 4 * scale, *command("msa", fasta("f", real_family(4 * scale)), *options)),
+                ("msa, by domains", 4 * scale, *command("msa", relatives, *options)),
             ]
+
+        if scales:
+            rows.append(("one pair, the first time", 1, *command(*quickest["one pair"], caches=Path(place))))
+            jobs(min(scales), Path(place) / "warming")  # compiles the other kernels
+        rows += [row for scale in scales for row in jobs(scale, Path(place) / f"index{scale}")]
     return pd.DataFrame(rows, columns=["job", "size", "seconds", "MB"]).sort_values("job", kind="stable")
 
 
