@@ -110,7 +110,7 @@ def _spell(cells: Axes, letters: np.ndarray) -> None:
     for code in np.unique(letters):
         glyph = TextPath((0, 0), chr(code), size=7, prop=FontProperties(family="monospace"))
         rows, columns = np.nonzero(letters == code)
-        marks = cells.scatter(columns + 1, rows, s=1, color="black", linewidths=0)
+        marks = cells.scatter(columns + 1, rows, s=1, color="black", linewidths=0, snap=False)
         marks.set_paths([glyph.transformed(Affine2D().translate(-2.1, -2.5))])
 
 
