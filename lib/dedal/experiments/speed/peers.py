@@ -54,10 +54,8 @@ def _side(python: str, script: str, settings: dict[str, str]) -> Iterator[Callab
 
 def embedding(model: str, sequences: list[str], python: str, rounds: int, avx2_only: bool) -> pd.DataFrame:
     """`python` has `transformers`, whose batches are sorted by length. Our time includes our own head."""
-    name, limit = (
-        checkpoint.load(checkpoint.find(model)).config.encoder.pretrained,
-        AVX2_ONLY if avx2_only else {},
-    )
+    name = checkpoint.load(checkpoint.find(model)).config.encoder.pretrained
+    limit = AVX2_ONLY if avx2_only else {}
     # With AVX2 alone, PyTorch only imitates bfloat16.
     dtypes = ["float32"] if avx2_only or precision.arithmetic() == "int16" else ["float32", "bfloat16"]
     with (
