@@ -11,7 +11,7 @@ def test_three_frames_of_words():
     assert embeddings.frames("MKTWYCH") == [["MKT", "WYC"], ["KTW", "YCH"], ["TWY"]]
 
 
-@pytest.mark.parametrize("embedding", [ProtVec(20, epochs=20), Seq2Vec(20, epochs=40)])
+@pytest.mark.parametrize("embedding", [ProtVec(20, epochs=20), Seq2Vec(20), Seq2Vec(20, 5, 40)])
 def test_a_fragment_lies_nearest_its_protein(embedding, proteins):
     pytest.importorskip("gensim", reason="`python3 start.py test` installs it")
     vectors = embedding.fit(proteins[:8]).transform(
@@ -19,6 +19,15 @@ def test_a_fragment_lies_nearest_its_protein(embedding, proteins):
     )
     distances = np.linalg.norm(vectors[:8, None] - vectors[8:16], axis=2)
     assert distances.argmin(axis=0).tolist() == list(range(8)) and np.isfinite(vectors).all()
+
+
+def test_the_order_of_the_file_changes_nothing(proteins):
+    pytest.importorskip("gensim", reason="`python3 start.py test` installs it")
+    some = proteins[:8]
+    forward, backward = (Seq2Vec(20).fit(each).vectors_ for each in (some, some[::-1]))
+    np.testing.assert_array_equal(forward, backward[::-1])
+    np.testing.assert_allclose(np.linalg.norm(forward, axis=1), 1, rtol=1e-5)
+    np.testing.assert_array_equal(*(ProtVec(20).fit(each).transform(some) for each in (some, some[::-1])))
 
 
 @pytest.mark.parametrize("embedding", [ProtVec(), Seq2Vec()])

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import zlib
 from collections.abc import Iterable
 from importlib import import_module
 from itertools import batched, chain
@@ -11,6 +12,7 @@ from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import normalize
 
 from dedal.bio.sequences import clean
 from dedal.errors import DedalError
@@ -36,13 +38,19 @@ def gensim_models() -> ModuleType:
 
 def frames(sequence: str) -> list[list[str]]:
     """The sequence as three sentences of 3-mers that do not overlap."""
-    return [[sequence[k : k + 3] for k in range(start, len(sequence) - 2, 3)] for start in range(3)]
+    words = [sys.intern(sequence[k : k + 3]) for k in range(len(sequence) - 2)]  # a corpus repeats them
+    return [words[start::3] for start in range(3)]
 
 
 def _cleaned(sequences: Iterable[str]) -> list[str]:
     if isinstance(sequences, str):
         raise DedalError("expected a list of sequences, not one string; read a file with dedal.read_fasta")
     return [clean(sequence, f"sequence {k}") for k, sequence in enumerate(sequences, 1)]
+
+
+def _mixed(sequences: list[str]) -> list[int]:
+    """An order that owes nothing to the file's. Read family by family, gensim would learn from the order."""
+    return sorted(range(len(sequences)), key=lambda k: (zlib.crc32(sequences[k].encode()), sequences[k]))
 
 
 class ProtVec(TransformerMixin, BaseEstimator):
@@ -52,7 +60,8 @@ class ProtVec(TransformerMixin, BaseEstimator):
         self.dimensions, self.window, self.epochs, self.seed = dimensions, window, epochs, seed
 
     def fit(self, X: Iterable[str], y: object = None) -> Self:
-        sentences = [frame for sequence in _cleaned(X) for frame in frames(sequence)]
+        sequences = _cleaned(X)
+        sentences = [frame for k in _mixed(sequences) for frame in frames(sequences[k])]
         sizes = {"vector_size": self.dimensions, "window": self.window, "epochs": self.epochs}
         self.words_ = gensim_models().Word2Vec(sentences, sg=1, seed=self.seed, **sizes, **_GENSIM).wv
         return self
@@ -67,21 +76,28 @@ class ProtVec(TransformerMixin, BaseEstimator):
 
 
 class Seq2Vec(TransformerMixin, BaseEstimator):
-    """A protein's own doc2vec vector. `vectors_` holds those of the proteins that it was fitted on."""
+    """A protein's own doc2vec vector, at length 1. `vectors_` holds those of the proteins it was fitted on.
 
-    def __init__(self, dimensions: int = 100, window: int = 5, epochs: int = 10, seed: int = 0):
+    The vector predicts each of the protein's 3-mers, with the help of `window` neighbours on either side.
+    """
+
+    def __init__(self, dimensions: int = 100, window: int = 0, epochs: int = 10, seed: int = 0):
         self.dimensions, self.window, self.epochs, self.seed = dimensions, window, epochs, seed
 
     def fit(self, X: Iterable[str], y: object = None) -> Self:
-        tagged = gensim_models().doc2vec.TaggedDocument
-        documents = [tagged(self._words(sequence), [k]) for k, sequence in enumerate(_cleaned(X))]
+        tagged, sequences = gensim_models().doc2vec.TaggedDocument, _cleaned(X)
+        order = _mixed(sequences)
+        documents = [tagged(self._words(sequences[k]), [place]) for place, k in enumerate(order)]
         sizes = {"vector_size": self.dimensions, "window": self.window, "epochs": self.epochs}
-        self.model_ = gensim_models().Doc2Vec(documents, dm=1, seed=self.seed, **sizes, **_GENSIM)
-        self.vectors_ = self.model_.dv.vectors
+        # A protein has few words, and the hierarchical softmax learns more from each than sampled noise does.
+        method = {"dm": int(self.window > 0), "hs": 1, "negative": 0}
+        self.model_ = gensim_models().Doc2Vec(documents, seed=self.seed, **method, **sizes, **_GENSIM)
+        # A short vector would be everything's neighbour.
+        self.vectors_ = normalize(self.model_.dv.vectors[np.argsort(order)])
         return self
 
     def transform(self, X: Iterable[str]) -> np.ndarray:
-        return np.array([self.model_.infer_vector(self._words(sequence)) for sequence in _cleaned(X)])
+        return normalize(np.array([self.model_.infer_vector(self._words(each)) for each in _cleaned(X)]))
 
     @staticmethod
     def _words(sequence: str) -> list[str]:

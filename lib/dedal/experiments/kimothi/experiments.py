@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
 
+import faiss
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
@@ -95,6 +96,7 @@ def run(
 
     def one(job: tuple[str, int]) -> list[tuple[str | float, ...]]:
         name, repeat = job
+        faiss.omp_set_num_threads(1)  # for this thread alone; the other jobs have the other cores
         training = labelled.split(labels, groups, seed + repeat)
         chosen = np.isin(labels, np.random.default_rng(seed + repeat).permutation(labels.max() + 1)[:count])
         X, y, training = vectors[name](training)[chosen], labels[chosen], training[chosen]
