@@ -11,20 +11,20 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 
 from invoke import Context, Exit, task
 
 from dedal.errors import DedalError
-from dedal.runtime.caches import keep_compiled_code
-from dedal.runtime.threads import THREADS
+from dedal.runtime.caches import keep_compiled_code, keep_freed_memory
+from dedal.runtime.threads import THREADS, keep_to_share
 
 ROOT = Path(__file__).resolve().parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 PROFILES = ("smoke", "laptop", "paper")
 # In an order in which few wait for another. 11 times itself, so it runs last, and alone.
-ORDER = "02 00 04 03 05 01 09 07 06 08 12 13 10 18 14 15 16 17 11".split()  # noqa: SIM905
+ORDER = "02 00 04 03 09 05 07 06 08 12 13 15 01 10 18 14 16 17 11".split()  # noqa: SIM905
 NEEDS = {
     "03": ["02"],
     "04": ["02"],
@@ -34,6 +34,7 @@ NEEDS = {
     "08": ["05"],
     "12": ["06"],
 }
+TIMED = ("11", "17", "18")  # they time commands, which must run as they do for users
 SHIPPING = ("15", "16", "17", "18")  # they train and measure the shipped models, which is a job of its own
 
 # Kernels start in other folders.
@@ -65,6 +66,7 @@ def execute(notebook: Path, parameters: Mapping[str, object], report: str) -> No
             "docs/notebooks.md says which notebook does what"
         )
     print(f"Running {notebook.stem}", *(f"{k}={v}" for k, v in parameters.items()), file=sys.stderr)
+    keep_freed_memory(notebook.stem[:2] not in TIMED)
     executed, failure = ROOT / "outputs" / f"{report}.ipynb", None
     with atomic(executed) as partial:
         try:
@@ -191,17 +193,19 @@ def workbook(context: Context, profile: str = "smoke", output: str = "outputs", 
     numbers = [_notebook(name.strip()).stem[:2] for name in only.split(",")] if only else usual
 
     def one(notebook: Path) -> None:
-        alone = notebook.stem[:2] == ORDER[-1] and profile != "smoke"
-        for earlier in started.keys() & (ORDER[:-1] if alone else NEEDS.get(notebook.stem[:2], ())):
+        for earlier in started.keys() & NEEDS.get(notebook.stem[:2], ()):
             started[earlier].result()
         known = papermill.inspect_notebook(notebook)
         parameters = {name: value for name, value in given.items() if name in known}
         execute(notebook, parameters, str(ROOT / output / profile / notebook.stem))
 
-    # A small model cannot keep every core busy.
-    pool = ThreadPoolExecutor(min(THREADS, {"smoke": 4, "laptop": 2, "paper": 1}[profile]))
+    alone = {ORDER[-1]} & set(numbers) if profile != "smoke" else set()
+    together = sorted(set(numbers) - alone, key=ORDER.index)
+    # A small model cannot keep every core busy, and its idle threads would spin on the others' cores.
+    jobs, turns = min(THREADS, len(together) or 1, {"smoke": 4, "laptop": 2, "paper": 1}[profile]), count()
+    pool = ThreadPoolExecutor(jobs, initializer=lambda: keep_to_share(next(turns), jobs))
     try:
-        for number in sorted(set(numbers), key=ORDER.index):
+        for number in together:
             started[number] = pool.submit(one, _notebook(number))
         for finished in as_completed(started.values()):
             if finished.exception():
@@ -209,6 +213,8 @@ def workbook(context: Context, profile: str = "smoke", output: str = "outputs", 
             finished.result()
     finally:
         pool.shutdown(cancel_futures=True)
+    for number in alone:
+        one(_notebook(number))
 
 
 @task(help={"profile": "only this one", "output": "a folder in place of outputs/"})
@@ -356,4 +362,5 @@ def lint(context: Context) -> None:
 @task(lint)
 def test(context: Context) -> None:
     """Lint, then run the tests and every notebook's smoke profile."""
+    keep_freed_memory()
     python("pytest", "-n", "2", "--dist", "worksteal")

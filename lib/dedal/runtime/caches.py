@@ -1,4 +1,4 @@
-"""Where downloads, embeddings and compiled code are kept."""
+"""What is kept for use again: downloads, embeddings, compiled code and freed memory."""
 
 import os
 import warnings
@@ -19,3 +19,12 @@ def keep_compiled_code() -> None:
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "xla"))
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+
+def keep_freed_memory(wanted: bool = True) -> None:
+    """In child processes on Linux. Each training step would otherwise map all of its working memory anew."""
+    for name, value in {"ARENA_MAX": 1, "MMAP_MAX_": 0, "TRIM_THRESHOLD_": 2**31 - 1}.items():
+        if wanted:
+            os.environ[f"MALLOC_{name}"] = str(value)
+        else:
+            os.environ.pop(f"MALLOC_{name}", None)

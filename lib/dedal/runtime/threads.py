@@ -15,6 +15,12 @@ from threadpoolctl import ThreadpoolController
 THREADS = os.process_cpu_count() or 1
 
 
+def keep_to_share(turn: int, shares: int) -> None:
+    """Holds this thread, and the programs that it starts, to one share of the cores. Only Linux can."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[turn::shares])
+
+
 class _OneBlasThread:
     """Keeps NumPy's products to one thread while any caller asks. Its idle threads would spin."""
 
