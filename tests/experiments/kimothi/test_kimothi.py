@@ -38,3 +38,12 @@ def test_a_users_families_classify_new_members(tmp_path):
     (tmp_path / "bare.fa").write_text(">a f\nMKT\n>b\nMKT\n")
     with pytest.raises(DedalError, match=r"bare\.fa, record 2 \('b'\): it has no label"):
         labelled.read(tmp_path / "bare.fa")
+
+
+def test_embeddings_are_chosen_by_the_start_of_their_names(proteins):
+    pytest.importorskip("gensim", reason="`python3 start.py test` installs it")
+    found = experiments.embeddings(proteins[:3], "small", 1, 0, only=["Seq2Vec 100"])
+    assert list(found) == ["Seq2Vec 100, fitted on all", "Seq2Vec 100, fitted on training"]
+    assert all(each(np.array([True, True, False])).shape == (3, 100) for each in found.values())
+    with pytest.raises(DedalError, match="no embedding starts with 'Word'"):
+        experiments.embeddings(proteins[:3], "small", 1, 0, only=["Word"])

@@ -1,7 +1,7 @@
 """Classification and retrieval, under the Euclidean metric and the learned one."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import faiss
 import numpy as np
@@ -27,11 +27,11 @@ Embedding = Callable[[np.ndarray], np.ndarray]  # every protein's vector, given 
 
 
 def embeddings(
-    sequences: list[str], model: str, epochs: int, seed: int, unseen: bool = True
+    sequences: list[str], model: str, epochs: int, seed: int, unseen: bool = True, only: Sequence[str] = ()
 ) -> dict[str, Embedding]:
     """The first three follow the paper: they are fitted on the test sequences too, without labels.
 
-    `unseen` adds one that is not, and so is fitted again for each split.
+    `unseen` adds one that is not, and so is fitted again for each split. `only` has the starts of names.
     """
 
     def fixed(vectors: np.ndarray) -> Embedding:
@@ -41,20 +41,27 @@ def embeddings(
         known = [sequences[k] for k in np.flatnonzero(training)]
         return Seq2Vec(100, epochs=epochs, seed=seed).fit(known).transform(sequences)
 
-    pooled = {f"Pooled {model}": lambda: Pooled(model).fit_transform(sequences)}
-    fits: dict[str, Callable[[], np.ndarray]] = {
-        "Seq2Vec 250, fitted on all": lambda: Seq2Vec(250, epochs=epochs, seed=seed).fit(sequences).vectors_,
-        "Seq2Vec 100, fitted on all": lambda: Seq2Vec(100, epochs=epochs, seed=seed).fit(sequences).vectors_,
-        "ProtVec 100, fitted on all": lambda: ProtVec(seed=seed).fit_transform(sequences),
+    def own_vectors(dimensions: int) -> Embedding:
+        return fixed(Seq2Vec(dimensions, epochs=epochs, seed=seed).fit(sequences).vectors_)
+
+    fits: dict[str, Callable[[], Embedding]] = {
+        "Seq2Vec 250, fitted on all": lambda: own_vectors(250),
+        "Seq2Vec 100, fitted on all": lambda: own_vectors(100),
+        "ProtVec 100, fitted on all": lambda: fixed(ProtVec(seed=seed).fit_transform(sequences)),
+        f"Pooled {model}": lambda: fixed(Pooled(model).fit_transform(sequences)),
     }
+    if unseen:
+        fits["Seq2Vec 100, fitted on training"] = lambda: inductive
+    if unknown := [start for start in only if not any(name.startswith(start) for name in fits)]:
+        raise DedalError(f"no embedding starts with {unknown[0]!r}; there are: {'; '.join(fits)}")
+    fits = {name: fit for name, fit in fits.items() if not only or name.startswith(tuple(only))}
     try:
         gensim_models()
     except DedalError as error:
+        if not (fits := {name: fit for name, fit in fits.items() if name.startswith("Pooled")}):
+            raise
         print(f"The experiments go on with pooled embeddings alone. {error}", file=sys.stderr)
-        fits, unseen = {}, False
-    fits |= pooled
-    found = dict(zip(fits, map(fixed, in_order(lambda fit: fit(), fits.values())), strict=True))
-    return found | ({"Seq2Vec 100, fitted on training": inductive} if unseen else {})
+    return dict(zip(fits, in_order(lambda fit: fit(), fits.values()), strict=True))
 
 
 def accuracy(ranked: np.ndarray, truth: np.ndarray, k: int) -> float:
