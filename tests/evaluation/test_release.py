@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from dedal.bio.families import Family
 from dedal.data.scop import Domain
 from dedal.evaluation import release, sensitivity
 
@@ -27,3 +28,19 @@ def test_the_release_checks_can_fail():
     assert bins.passed.to_dict() == {"10–15%": True, "80–100%": False, "75–150": True}
     errors = release.calibration(release.confidence(scores))
     assert errors.error.tolist() == pytest.approx([0.45, 0.45]) and not errors.passed.any()
+
+
+def test_close_pairs_fill_only_the_bins_of_identity():
+    rows = {"a": "MKTWYCHHLP", "b": "MKTWYCHAAA", "c": "MKTAAAAGGG"}
+    found = release.close([Family("mixed", "", rows), Family("same", "", dict.fromkeys("abcd", "MKTWYC"))])
+    assert [r.target for r in found] == [rows["b"], *["MKTWYC"] * release.CLOSE_PER_FAMILY]
+    scores = pd.DataFrame(
+        [
+            (name, method, identity, 100, 1.0, np.array([(0.9, right)]))
+            for name, identity, right in [("hard", 0.12, 0), (release.CLOSE, 0.7, 1)]
+            for method in ("ours", "PFASUM60")
+        ],
+        columns=["set", "method", "identity", "longest", "f1", "columns"],
+    )
+    assert release.by_bin(scores).set_index("bin").pairs.to_dict() == {"10–15%": 1, "60–80%": 1, "75–150": 1}
+    assert release.calibration(release.confidence(scores)).error.tolist() == pytest.approx([0.9, 0.9])

@@ -40,12 +40,18 @@ def scop_references(split: Split) -> list[Reference]:
 
 @cache
 def homstrad_families() -> dict[Split, list[Family]]:
-    """HOMSTRAD is never a test set, so its test share validates too."""
+    """Its test share validates too."""
     clean = _screen_families("homstrad", homstrad.families())
     return {
         "train": [f for f in clean if split_of(f.clan) == "train"],
         "validation": [f for f in clean if split_of(f.clan) != "train"],
     }
+
+
+def unused_homstrad() -> list[Family]:
+    """What the leak filter dropped: no model has trained or validated on these."""
+    cleared = set(json.loads(CLEARED.read_text())["homstrad"])
+    return [family for family in homstrad.families() if family.name not in cleared]
 
 
 @cache

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from dedal.bio.families import Reference
+from dedal.bio.families import Family, Reference
+from dedal.bio.pairing import identity
 from dedal.data import synthetic
 from dedal.data.examples import Example
 from dedal.evaluation import measures
@@ -14,7 +15,8 @@ from dedal.evaluation import measures
 IDENTITIES: list[float] = [0, 10, 15, 20, 30, 40, 60, 80, 101]
 LENGTHS = [0, 75, 150, 250, 512, 1024, np.inf]
 MOST_CALIBRATION_ERROR = 0.05
-FLANKED = "with flanks"
+FLANKED, CLOSE = "with flanks", "close"
+CLOSE_IDENTITY, CLOSE_PER_FAMILY = 0.6, 3
 
 
 def flanked(references: list[Reference], count: int) -> list[Reference]:
@@ -27,6 +29,15 @@ def flanked(references: list[Reference], count: int) -> list[Reference]:
         )
         e = Example("flanked", r.group, r.query, r.target, r.pairs, True).flanked(*flanks)
         found.append(replace(r, query=e.x, target=e.y, pairs=e.pairs))
+    return found
+
+
+def close(families: list[Family]) -> list[Reference]:
+    """A few pairs of each family, at the identities that the benchmarks lack."""
+    rng, found = np.random.default_rng(0), []
+    for family in families:
+        pairs = [r for r in family.references() if identity(r.query, r.target, r.pairs) >= CLOSE_IDENTITY]
+        found += [pairs[k] for k in rng.permutation(len(pairs))[:CLOSE_PER_FAMILY]]
     return found
 
 
@@ -44,7 +55,7 @@ def by_bin(scores: pd.DataFrame) -> pd.DataFrame:
     bare = scores[scores.set != FLANKED]
     bins = {
         "identity": binned(100 * bare.identity, IDENTITIES, "%"),
-        "length": binned(bare.longest, LENGTHS, ""),
+        "length": binned(bare.longest[bare.set != CLOSE], LENGTHS, ""),
         "flanks": scores.set[scores.set == FLANKED],
     }
     rows = [
@@ -58,7 +69,7 @@ def by_bin(scores: pd.DataFrame) -> pd.DataFrame:
 
 def confidence(scores: pd.DataFrame) -> pd.DataFrame:
     """The reliability of our columns' confidence, in ten bins: in each set, and in all of them together."""
-    ours = scores[scores.method == "ours"]
+    ours = scores[(scores.method == "ours") & (scores.set != CLOSE)]  # those would flatter the total
     tables = []
     for name, part in [("all", ours), *ours.groupby("set", sort=False)]:
         claimed, right = np.concatenate(part["columns"].tolist()).T
