@@ -50,7 +50,7 @@ def homstrad_families() -> dict[Split, list[Family]]:
 
 def unused_homstrad() -> list[Family]:
     """What the leak filter dropped: no model has trained or validated on these."""
-    cleared = set(json.loads(CLEARED.read_text())["homstrad"])
+    cleared = _cleared("homstrad")
     return [family for family in homstrad.families() if family.name not in cleared]
 
 
@@ -81,6 +81,10 @@ def write_cleared() -> None:
     write_text(CLEARED, json.dumps({source: sorted(names) for source, names in cleared.items()}) + "\n")
 
 
+def _cleared(source: str) -> set[str]:
+    return set(json.loads(CLEARED.read_text())[source])
+
+
 def _is_usable(family: Family) -> bool:
     residues = sum(len(family.sequence(member)) for member in family.rows)
     return len(family.rows) > 1 and residues <= MAX_DOMAIN_LENGTH * len(family.rows)
@@ -102,7 +106,7 @@ def _screen(source: str, groups: Mapping[str, list[str]], held_out: list[str]) -
     if benchmarks.available():
         searches = [benchmarks.sequences(), held_out]
     else:
-        cleared = set(json.loads(CLEARED.read_text())[source])
+        cleared = _cleared(source)
         groups = {name: members for name, members in groups.items() if name in cleared}
         searches = [held_out]
     for queries in searches:
