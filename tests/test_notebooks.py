@@ -53,6 +53,8 @@ def test_the_smoke_workbook(tmp_path):
         ]
         page = (smoke / f"{notebook.stem}.html").read_text(encoding="utf-8")
         assert pictures and all(picture.strip()[-200:] in page for picture in pictures), notebook.name
+        for cell in (c for c in cells if "live_curves" in c.source):  # the live picture has made way
+            assert sum("image/png" in o.get("data", {}) for o in cell.outputs) == 1, notebook.name
 
     assert json.loads(next(tmp_path.glob("quickstart-*/alignment.json")).read_text())[0]["probability"] > 0.9
     losses = table(smoke, "pretraining-*/test_loss.tsv").set_index("loss").nats

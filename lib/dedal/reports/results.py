@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
+from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from IPython.display import HTML, Markdown, display
 from matplotlib.figure import Figure
 
@@ -31,8 +32,15 @@ def said(*paragraphs: str) -> Markdown:
 
 
 def live_curves() -> Watch:
-    """For a trainer's `watch`: one picture, which is drawn again at each checkpoint."""
-    place = display(HTML(""), display_id=True)
+    """For a trainer's `watch`: a picture that is drawn again at each checkpoint, until its cell succeeds."""
+    place, events = display(HTML(""), display_id=True), InteractiveShell.instance().events
+
+    def make_way(cell: ExecutionResult) -> None:
+        events.unregister("post_run_cell", make_way)
+        if cell.success:  # the cell then shows the finished curves
+            place.update(HTML(""))
+
+    events.register("post_run_cell", make_way)
     return lambda history: place.update(learning_curves(history))
 
 
