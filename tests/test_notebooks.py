@@ -14,6 +14,7 @@ import pytest
 import dedal
 from dedal import reports
 from dedal.reports import reference
+from dedal.reports.pages import still
 
 ROOT = Path(__file__).parents[1]
 
@@ -102,6 +103,15 @@ def test_the_site_needs_no_network(tmp_path):
     pages = {path.stem: path.read_text(encoding="utf-8") for path in tmp_path.rglob("*.html")}
     assert "<math" in pages["01_differentiable_alignment"] and "<img" in pages["06_evaluation"]
     assert not [name for name, page in pages.items() if re.search(r'<(script|link|img)[^>]*"https?:', page)]
+
+
+def test_a_page_keeps_warnings_and_no_trace_of_nested_progress_bars(tmp_path):
+    said = ["\rTraining: 1%", "\n", "\rEmbedding: 5%", "\x1b[A", "A warning\n"]
+    outputs = [nbformat.v4.new_output("stream", name="stderr", text=text) for text in said]
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(outputs=outputs)]), tmp_path / "a"
+    )
+    assert [output.text for output in still(tmp_path / "a").cells[0].outputs] == ["A warning\n"]
 
 
 def test_a_file_beside_the_notebook_is_found(tmp_path, monkeypatch):

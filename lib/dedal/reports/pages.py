@@ -54,7 +54,7 @@ def still(path: Path) -> NotebookNode:
             for output in cell.outputs:
                 output.get("data", {}).pop(_WIDGET, None)
                 if output.get("name") == "stderr":
-                    output.text = re.sub(r"\r.*\n?|^\n", "", output.text)
+                    output.text = re.sub(r"\r.*\n?|^\n|\x1b\[A", "", output.text)
             cell.outputs = [output for output in cell.outputs if not _is_blank(output)]
     return notebook
 
