@@ -114,6 +114,12 @@ def test_a_page_keeps_warnings_and_no_trace_of_nested_progress_bars(tmp_path):
     assert [output.text for output in still(tmp_path / "a").cells[0].outputs] == ["A warning\n"]
 
 
+def test_a_table_shows_a_small_number_as_more_than_nothing(tmp_path):
+    given = pd.DataFrame({"rate": [1e-4, 0.12345, 0.0], "steps": [1, 2, 3], "name": list("abc")})
+    shown = reports.Report(tmp_path, "A caption").table(given, "rates")
+    pd.testing.assert_frame_equal(shown, given.assign(rate=[1e-4, 0.123, 0.0]))
+
+
 def test_a_file_beside_the_notebook_is_found(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.fasta").write_text(">mine\nMKTWYC\n")

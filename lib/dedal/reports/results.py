@@ -59,7 +59,7 @@ class Report:
 
     def table(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
         save(table.assign(caption=self.caption), self.place / f"{name}.tsv")
-        return table.round(3)
+        return table.map(_rounded)
 
     def headline(self, figures: Mapping[str, object] | pd.Series) -> None:
         """What `invoke runs` and a grid's table show of this run."""
@@ -76,6 +76,11 @@ class Report:
         write_text(self.place / f"{name}.html", page)
         frame = f'<iframe srcdoc="{escape(page)}" style="width:100%;height:420px;border:0"></iframe>'
         return HTML(f"<div>{frame}</div>")
+
+
+def _rounded(cell: object) -> object:
+    """To three places, but never to nothing: a learning rate may be smaller than that."""
+    return (round(cell, 3) or float(f"{cell:.1g}")) if isinstance(cell, float) else cell
 
 
 def save(result: pd.DataFrame | Figure, path: Path) -> pd.DataFrame | Figure:
