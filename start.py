@@ -41,7 +41,9 @@ def is_recent(python: object) -> bool:
 def uv_install(python: object, *arguments: object, quietly: bool = False) -> bool:
     # Relative, because uv splits this option at spaces.
     pins = "--constraints", PINS.name, "--build-constraints", PINS.name
-    options = "--quiet", "--compile-bytecode", "--python", python, *pins
+    # Python compiles just the modules that it uses, unless it may not keep the result.
+    compiling = ["--compile-bytecode"] if sys.dont_write_bytecode else []
+    options = "--quiet", *compiling, "--python", python, *pins
     return works(PYTHON, "-m", "uv", "pip", "install", *options, *arguments, quietly=quietly)
 
 

@@ -53,11 +53,6 @@ def python(*arguments: str) -> None:
 def execute(notebook: Path, parameters: Mapping[str, object], report: str) -> None:
     """Runs a notebook, and leaves it and its HTML report in outputs/."""
     import papermill
-    from nbclient.exceptions import DeadKernelError
-    from traitlets.config import Config
-
-    from dedal.reports.pages import write_html
-    from dedal.runtime.files import atomic
 
     known = papermill.inspect_notebook(notebook)
     if unknown := parameters.keys() - known.keys():
@@ -65,6 +60,13 @@ def execute(notebook: Path, parameters: Mapping[str, object], report: str) -> No
             f"{notebook.stem} has no parameter {', '.join(sorted(unknown))}; it has {', '.join(known)}. "
             "docs/notebooks.md says which notebook does what"
         )
+    # Only now, so that a mistake is reported at once.
+    from nbclient.exceptions import DeadKernelError
+    from traitlets.config import Config
+
+    from dedal.reports.pages import write_html
+    from dedal.runtime.files import atomic
+
     print(f"Running {notebook.stem}", *(f"{k}={v}" for k, v in parameters.items()), file=sys.stderr)
     keep_freed_memory(notebook.stem[:2] not in TIMED)
     executed, failure = ROOT / "outputs" / f"{report}.ipynb", None

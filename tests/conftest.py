@@ -1,7 +1,8 @@
-import gc
 import os
+import runpy
 import tempfile
 from functools import cache
+from pathlib import Path
 
 # Before dedal is imported: no test may read a developer's data, or leave anything in their cache.
 os.environ.pop("DEDAL_DATA", None)
@@ -11,13 +12,17 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # workers inherit it, and so share 
 # Most of the tests' time would go to optimizing programs that then run for a moment.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_opt_preset=FAST_COMPILE")
+# Several processes share the cores, so idle threads must not spin.
+os.environ |= {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
 
 import pytest
 
 from dedal.runtime.caches import keep_compiled_code
 
 keep_compiled_code()
-gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
+_startup = Path(__file__).with_name("startup")
+os.environ["PYTHONPATH"] = os.pathsep.join([str(_startup), *filter(None, [os.environ.get("PYTHONPATH")])])
+runpy.run_path(str(_startup / "sitecustomize.py"))
 
 
 def pytest_collection_modifyitems(items):

@@ -37,8 +37,9 @@ def test_low_rank(backend, mode, tau, monkeypatch):
     monkeypatch.setattr(chunks, "CPU_CELLS", 1)  # so that the gradient takes three chunks
 
     def total(expand):
+        chosen = backend if expand is low_rank else "auto"
         return lambda sides: (
-            dp.score(*expand(sides), LENGTHS, tau, mode=mode, backend=backend) @ np.arange(1, 6)
+            dp.score(*expand(sides), LENGTHS, tau, mode=mode, backend=chosen) @ np.arange(1, 6)
         )
 
     fused, plain = (jax.jit(jax.value_and_grad(total(expand)))(factors()) for expand in (low_rank, spelt_out))
@@ -55,12 +56,12 @@ def test_lookup(backend, tau):
         rng.integers(6, size=(5, 37)),
     )
 
-    def total(expand):
+    def total(expand, backend="auto"):
         return jax.value_and_grad(
             lambda matrix: dp.score(expand(matrix), 2.0, 0.5, LENGTHS, tau, backend=backend).sum()
         )
 
-    fused = total(lambda matrix: dp.Lookup(matrix, x, y))(jnp.asarray(matrix))
+    fused = total(lambda matrix: dp.Lookup(matrix, x, y), backend)(jnp.asarray(matrix))
     assert_trees_close(fused, total(lambda matrix: matrix[x[:, :, None], y[:, None, :]])(jnp.asarray(matrix)))
 
 

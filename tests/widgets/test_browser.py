@@ -30,7 +30,10 @@ def test_every_view_and_what_is_left_of_it(tmp_path):
         "Playground()",
         "import dedal\n"
         f"index = dedal.Index.build([({HEADER!r}, 'MKTWYCHHLPEW'), ('b', 'MKTWYCHH')], 'i', model='small')\n"
-        "HitTable(list(index.search(['MKTWYCHHLPEW'])) * 5000, model='small')",
+        # Of few queries: whenever it waits, Playwright lays out each query's map, off screen or not.
+        "(hits,) = index.search(['MKTWYCHHLPEW'])\n"
+        "many = type(hits)(hits.query, hits.alignments * 500, list(hits.workings) * 500)\n"
+        "HitTable([many] * 10, model='small')",
         f"family = [({HEADER!r}, 'MKTWYCHHLPEW')] + [(f'row{{k}}', 'MKTWYHHLAEW') for k in range(999)]\n"
         "FamilyView(dedal.msa(family, model='BLOSUM62'), model='BLOSUM62')",
         "dedal.align('WWWIIIWWWIIIWWW', 'WWWIIIWWWIIIWWW', model='BLOSUM62')",

@@ -50,9 +50,8 @@ def test_windows_score_each_medium_range_pair_once(length):
 
 def test_the_rate_is_chosen_on_validation_and_the_head_learns(tmp_path):
     schedule = replace(PROTOCOLS["smoke"].schedule, steps=30, checkpoint_every=15)
-    bench = benchmark.Bench(
-        "secondary structure", replace(PROTOCOLS["smoke"], schedule=schedule, rates=(1e-7, 3e-3)), Pass()
-    )
+    protocol = replace(PROTOCOLS["smoke"], residues=(1200, 400, 400), schedule=schedule, rates=(1e-7, 3e-3))
+    bench = benchmark.Bench("secondary structure", protocol, Pass())
     start = benchmark.Start("random", pretraining.papers_model(SMOKE.encoder), None)
     result = bench.run(start, tmp_path, 0)
     scores = [row["score"] for row in trainer.read_history(next(tmp_path.glob("*/0.003")))]

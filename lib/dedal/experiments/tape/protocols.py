@@ -32,10 +32,10 @@ class Protocol:
 PROTOCOLS = {
     "smoke": Protocol(
         source="toy",
-        residues=(1200, 400, 400),
+        residues=(600, 300, 300),
         longest=46,
         schedule=trainer.Schedule(6, 4, warmup=0, decay="none", checkpoint_every=6, patience=1),
-        rates=(1e-2, 1e-3),
+        rates=(1e-2,),
         replicates=1,
         freeze_esm=True,
         contact_window=32,
