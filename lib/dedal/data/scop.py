@@ -23,8 +23,8 @@ class Chain(NamedTuple):
     places: dict[str, slice]  # of its SCOP40 domains
 
 
-def domains() -> dict[str, Domain]:
-    path = locate("scop40", "domains")
+def domains(release: str = "scop40") -> dict[str, Domain]:
+    path = locate(release, "domains")
     found = {}
     for header, sequence in entries(read_lines(path), str(path)):
         name, family = header.split("/")
@@ -51,6 +51,12 @@ def distinct() -> set[str]:
     """The sequences of SCOP40c. Two of them from different folds can be taken as unrelated."""
     names = {line.strip() for line in read_lines(locate("scop40c", "domains"))}
     return {domain.sequence for name, domain in domains().items() if name in names}
+
+
+def structure_letters() -> dict[str, str]:
+    """Each sequence's 3Di letters."""
+    rows = (line.split() for line in islice(read_lines(locate("scop40_3di", "letters")), 1, None))
+    return {sequence.upper(): letters for _, sequence, letters in rows}
 
 
 def chains() -> list[Chain]:

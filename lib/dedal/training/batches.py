@@ -7,6 +7,7 @@ import numpy as np
 
 from dedal.bio.pairing import to_partners
 from dedal.data.examples import Example
+from dedal.dp.forms import Array
 from dedal.model.head import Residues
 from dedal.training.buckets import sliced
 
@@ -17,6 +18,14 @@ Inputs = Callable[[list[str], int], np.ndarray]
 class Side(NamedTuple):
     inputs: np.ndarray
     residues: Residues
+    structure: np.ndarray | None = None  # [batch, n]: 3Di letters, or -1
+
+
+class Lesson(NamedTuple):
+    """What another model makes of each pair."""
+
+    shares: np.ndarray  # [batch]: how much it counts, in place of the reference
+    uses: list[Array]  # the gradient of its score in S, O and E: how often its paths gain each cell
 
 
 class Batch(NamedTuple):
@@ -25,6 +34,7 @@ class Batch(NamedTuple):
     partners: np.ndarray  # [batch, n]; all -1 if no alignment is known
     open_ends: np.ndarray  # [batch]
     related: np.ndarray  # [batch, batch]: x[i] with y[j] is 1 if homologous, 0 if not, -1 if unknown
+    lesson: Lesson | None = None
 
     @property
     def weight(self) -> float:
