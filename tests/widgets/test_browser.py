@@ -139,6 +139,8 @@ def selecting_and_zooming(view):
     view.get_by_role("button", name="Zoom in").click()
     for plot in view.locator(".dedal-plot > svg > g").all():
         expect(plot).to_have_text("T3H4Y5C6D7E8P9" * 2)
+    view.get_by_label("Compare two").uncheck()
+    expect(view.locator(".dedal-panel")).to_have_count(4)
 
 
 def uploading_and_saving(view, folder):

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import platformdirs
 
+_MALLOC = {"MALLOC_ARENA_MAX": 1, "MALLOC_MMAP_MAX_": 0, "MALLOC_TRIM_THRESHOLD_": 2**31 - 1}
+_NOT_THE_USERS = _MALLOC.keys() - os.environ.keys()
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("DEDAL_CACHE") or platformdirs.user_cache_dir("dedal")).expanduser()
@@ -23,8 +26,8 @@ def keep_compiled_code() -> None:
 
 def keep_freed_memory(wanted: bool = True) -> None:
     """In child processes on Linux. Each training step would otherwise map all of its working memory anew."""
-    for name, value in {"ARENA_MAX": 1, "MMAP_MAX_": 0, "TRIM_THRESHOLD_": 2**31 - 1}.items():
+    for name in _NOT_THE_USERS:
         if wanted:
-            os.environ[f"MALLOC_{name}"] = str(value)
+            os.environ[name] = str(_MALLOC[name])
         else:
-            os.environ.pop(f"MALLOC_{name}", None)
+            os.environ.pop(name, None)
