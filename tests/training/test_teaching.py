@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import oracles
+from dedal import DedalError
 from dedal.data import scop, splits
 from dedal.data.examples import NO_PAIRS, Example
 from dedal.experiments.shipped import recipes
-from dedal.experiments.shipped.teaching import unlabelled
+from dedal.experiments.shipped.teaching import Trial, unlabelled
 from dedal.model.checkpoint import Model
 from dedal.pairwise.decoding import spelt_out
 from dedal.pairwise.scorers import LearnedScorer
@@ -92,3 +93,9 @@ def test_a_newer_domain_trains_only_if_nothing_held_out_is_near_it(monkeypatch):
     monkeypatch.setattr(splits.benchmarks, "sequences", list)
     monkeypatch.setattr(splits, "leaking", lambda sequences: {"LEAK"} & set(sequences))
     assert [domain.sequence for domain in splits.newer_scop_domains(5)] == ["NEW"]
+
+
+@pytest.mark.parametrize("names", [("tiny", "base"), ("small", "tiny")])
+def test_an_unknown_model_is_refused_before_any_work(names):
+    with pytest.raises(DedalError, match="'tiny'"):
+        Trial(*names)

@@ -13,6 +13,7 @@ import pandas as pd
 
 from dedal.data import splits
 from dedal.data.examples import NO_PAIRS, Example
+from dedal.errors import DedalError
 from dedal.experiments.shipped import draws, ingredients, recipes
 from dedal.experiments.shipped.mixture import Mixture
 from dedal.experiments.shipped.validation import Validator
@@ -49,6 +50,11 @@ def unlabelled(kind: str, groups: Iterable[tuple[str, Sequence[tuple[str, str]]]
 class Trial:
     student: str
     teacher: str
+
+    def __post_init__(self) -> None:
+        if self.student not in (names := checkpoint.shipped_names()):
+            raise DedalError(f"the student must be one of {', '.join(names)}, not {self.student!r}")
+        checkpoint.find(self.teacher)
 
     @cached_property
     def _examples(self) -> tuple[list[Example], list[Example]]:
