@@ -161,11 +161,10 @@ def test_two_proteins_of_5000_residues_fit_in_2_gb(tmp_path, proteins):
     (tmp_path / "b.fa").write_text(f">b\n{proteins[0][:100]}{long[100:]}")
     script = "import dedal.cli\ntry: dedal.cli.main()\nfinally: print(open('/proc/self/status').read())"
     command = [sys.executable, "-c", script, "align", tmp_path / "a.fa", tmp_path / "b.fa", "--format", "tsv"]
-    command += ["--model", "small"]  # quicker; base's weights take 0.1 GB more
     out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     _, _, qstart, qend, tstart, tend, *_ = out.splitlines()[1].split("\t")
     assert int(qstart) <= 101 and int(tstart) <= 101 and qend == tend == "5000"
-    assert int(out.split("VmHWM:")[1].split()[0]) * 1024 < 2e9 - 0.1e9
+    assert int(out.split("VmHWM:")[1].split()[0]) * 1024 < 2e9
 
 
 def test_the_plain_install_imports_nothing_of_the_workbook():

@@ -99,15 +99,13 @@ def test_fixed_matrix_matches_parasail(backend, mode):
 def test_scalar_and_linear_gaps_equal_their_matrices(backend, matrices):
     S, O, _ = matrices(3, 19, 37)
 
-    def total(O, E, backend=backend):
+    def total(O, E):
         return dp.score(S, O, E, RAGGED, 1.0, backend=backend).sum()
 
     value, gradients = jax.value_and_grad(total, (0, 1))(jnp.float32(2), jnp.float32(0.5))
-    expected, cells = jax.value_and_grad(total, (0, 1))(
-        jnp.full(S.shape, 2.0), jnp.full(S.shape, 0.5), "auto"
-    )
+    expected, cells = jax.value_and_grad(total, (0, 1))(jnp.full(S.shape, 2.0), jnp.full(S.shape, 0.5))
     assert_allclose([value, *gradients], [expected, *map(jnp.sum, cells)], rtol=1e-5)
-    assert_allclose(total(O, None), total(O, O, "auto"), rtol=1e-5)
+    assert_allclose(total(O, None), total(O, O), rtol=1e-6)
 
 
 @pytest.mark.parametrize("tau", [0.0, 1.0])

@@ -28,14 +28,14 @@ def test_perceptron_loss_is_zero_only_on_the_best_path(backend, matrices):
 
 def test_fenchel_young_gradient_is_the_expected_perturbed_path(backend):
     # One cell, scoring s: it is on the best path when s + tau Z > 0.
-    count, s, tau = 150 if backend == "gpu" else 400, 0.3, 0.5  # the interpreter is slow
+    count, s, tau = 400, 0.3, 0.5
 
     def loss(S):
         partners = np.zeros((count, 1), int)
         return dp.fenchel_young_loss(jax.random.key(0), partners, S, 1.0, 1.0, tau=tau, backend=backend).sum()
 
     gradient = jax.grad(loss)(jnp.full((count, 1, 1), s))
-    assert_allclose(gradient.mean(), jax.scipy.stats.norm.cdf(s / tau) - 1, atol=1.4 / count**0.5)
+    assert_allclose(gradient.mean(), jax.scipy.stats.norm.cdf(s / tau) - 1, atol=0.07)
 
 
 @pytest.mark.parametrize("name", ["crf", "perceptron", "fenchel_young"])
