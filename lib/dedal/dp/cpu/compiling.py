@@ -3,8 +3,8 @@
 import sys
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from functools import wraps
+from contextlib import ExitStack, suppress
+from functools import partial, wraps
 from pathlib import Path
 
 import numba
@@ -54,6 +54,19 @@ class _Cache(FunctionCache):
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
 
+    def in_turn(self, compile_or_load: Callable[[object], object], sig: object) -> object:
+        """Programs that start together would all compile the same, and could overwrite each other's files."""
+        with ExitStack() as turn:
+            with suppress(OSError):  # which includes waiting too long
+                if (
+                    self._index_key(sig, cpu_target.target_context.codegen())
+                    not in self._cache_file._load_index()
+                ):
+                    from filelock import FileLock  # slow to import
+
+                    turn.enter_context(FileLock(f"{self._cache_file._index_path}.lock", timeout=60))
+            return compile_or_load(sig)
+
 
 def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compiled for calls from Python, and kept on disk where that is possible."""
@@ -63,6 +76,7 @@ def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     compiled = numba.njit(nogil=True, _nrt=False, error_model="numpy")(function)
     with suppress(RuntimeError):  # nowhere to write, as in a read-only home
         compiled._cache = _Cache(function)
+        compiled.compile = partial(compiled._cache.in_turn, compiled.compile)
 
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
