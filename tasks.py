@@ -330,21 +330,6 @@ def ingredients(context: Context) -> None:
     print(reports.save(measure(root), root / "ingredients.tsv"))
 
 
-@task(help={"student": "small, base or large", "teacher": "a better model", "seeds": "with commas between"})
-def teaching(context: Context, student: str = "small", teacher: str = "base", seeds: str = "0,1,2") -> None:
-    """Measure what a teacher's labels and 3Di letters are worth, on validation data."""
-    from dedal import reports
-    from dedal.experiments.shipped.teaching import measure
-
-    if not re.fullmatch(r"\d+(, *\d+)*", seeds):
-        raise Exit(f"seeds must be whole numbers with commas between them, not {seeds!r}")
-    root = ROOT / "outputs" / "laptop"
-    with _plain_errors():
-        table = measure(student, teacher, map(int, seeds.split(",")), root)
-    reports.save(table, root / "teaching.tsv")
-    print(table.drop(columns="seed").groupby("variant", sort=False).agg(["mean", "std"]).round(4).to_string())
-
-
 @task
 def check_device(context: Context) -> None:
     """On this machine's device: train a little, test the kernels, time them, and embed."""

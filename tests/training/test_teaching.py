@@ -5,16 +5,15 @@ import numpy as np
 import pytest
 
 import oracles
-from dedal import DedalError
-from dedal.data import scop, splits
+from dedal.data import pfam, scop, splits
 from dedal.data.examples import NO_PAIRS, Example
 from dedal.experiments.shipped import recipes
-from dedal.experiments.shipped.teaching import Trial, unlabelled
+from dedal.experiments.shipped.teaching import Settings, draw, for_the_teacher, unlabelled
 from dedal.model.checkpoint import Model
 from dedal.pairwise.decoding import spelt_out
 from dedal.pairwise.scorers import LearnedScorer
 from dedal.training import teaching
-from dedal.training.batches import collate
+from dedal.training.batches import collate, padded
 
 SMOKE = recipes.recipe("smoke").model
 CONFIG = replace(SMOKE, head=replace(SMOKE.head.for_alignment(), dropout=0.0))
@@ -23,14 +22,11 @@ X, Y = "MKWY", "MKTWY"
 
 
 def states(sequence):
-    return np.random.default_rng(len(sequence)).normal(size=(len(sequence), 1, 32)).astype("f")
+    return np.random.default_rng(len(sequence)).normal(size=(len(sequence), 1, 32)).astype("f2")
 
 
-def batch_of(example):
-    def padded(sequences, length):
-        return np.array([np.pad(states(s), ((0, length - len(s)), (0, 0), (0, 0))) for s in sequences])
-
-    return collate([example], 6, 6, padded)
+def batch_of(*examples):
+    return collate(list(examples), 6, 6, padded(states))
 
 
 def weights(seed):
@@ -52,28 +48,46 @@ def chances(params):
 def test_the_loss_is_the_cross_entropy_over_all_the_teachers_paths(path, share):
     student, teacher = weights(0), weights(1)
     example = Example("scop", "a", X, Y, np.array(path) if path else NO_PAIRS, True)
-    batch = teaching.Teacher(Model(CONFIG, teacher), states).labelled(batch_of(example), [X], [Y])
+    batch = teaching.Teacher(Model(CONFIG, teacher), states, [X, Y]).labelled(batch_of(example), [example])
     learnt = chances(student)
     expected = -sum(chance * np.log(learnt[each]) for each, chance in chances(teacher).items())
     expected = share * expected - (1 - share) * np.log(learnt[path])
     assert terms(student, batch)["alignment"] == pytest.approx(expected, rel=1e-3)
 
 
-def test_only_residues_with_a_known_structure_count():
-    batch = teaching.with_structures(
-        batch_of(Example("scop", "a", X, Y, NO_PAIRS, True)), [X], [Y], {X: "DDVA"}
+def test_only_the_reference_counts_for_a_pair_that_the_teacher_has_not_read_or_that_has_open_ends():
+    known = Example("scop", "a", X, Y, np.array([(1, 1), (2, 3)]), True)
+    examples = [replace(known, y="MKTW"), replace(known, open_ends=True), known]
+    batch = teaching.Teacher(Model(CONFIG, weights(1)), states, [X, Y]).labelled(
+        batch_of(*examples), examples
     )
-    params = weights(0)
-    params["structure"]["linear"]["b"][ord("D") - ord("A")] = np.log(25)  # even odds
-    assert terms(params, batch)["structure"] == pytest.approx(2 * np.log(2) + 2 * np.log(50), rel=1e-5)
+    assert batch.lesson.shares.tolist() == pytest.approx([0, 0, 0.3])
+    first = batch.parts(2)[0]
+    plain = terms(weights(0), first._replace(lesson=None))["alignment"]
+    assert terms(weights(0), first)["alignment"] == pytest.approx(float(plain), rel=1e-5)
 
 
-def test_unlabelled_pairs_join_two_families_of_one_clan():
-    clans = {"one": [("a", "MK"), ("a", "MR"), ("b", "WYC")], "other": [("c", "GG"), ("c", "GA")]}
-    assert {(e.group, e.x, e.y) for e in unlabelled("clan", clans.items())} == {
-        ("one", "MK", "WYC"),
-        ("one", "MR", "WYC"),
+def test_unlabelled_pairs_stay_within_a_clan_a_superfamily_or_a_fold():
+    groups = {
+        ("clan", "one", "one"): ["WYC", "MK"],
+        ("superfamily", "a.1", "a.1.1"): ["G", "GG"],
+        ("superfamily", "a.1", "a.1.2"): ["AAA"],
+        ("superfamily", "a.2", "a.2.1"): ["CCCC"],
     }
+    assert {(e.kind, e.group, e.x, e.y) for e in unlabelled(groups)} == {
+        ("clan", "one", "MK", "WYC"),
+        ("superfamily", "a.1", "G", "GG"),
+        ("fold", "a.1", "G", "AAA"),
+        ("fold", "a.1", "GG", "AAA"),
+    }
+
+
+def test_the_teacher_reads_no_held_out_clan():
+    training, validation = draw(Settings("large"), "sample", structures=False)
+    families = [f for f in pfam.families("sample") if splits.split_of(f.clan) != "train"]
+    held = {f.sequence(m) for f in families for m in f.rows}
+    read = for_the_teacher(training)
+    assert read and held.isdisjoint(read) and not {e.group for e in training} & {e.group for e in validation}
 
 
 def test_a_newer_domain_trains_only_if_nothing_held_out_is_near_it(monkeypatch):
@@ -93,9 +107,3 @@ def test_a_newer_domain_trains_only_if_nothing_held_out_is_near_it(monkeypatch):
     monkeypatch.setattr(splits.benchmarks, "sequences", list)
     monkeypatch.setattr(splits, "leaking", lambda sequences: {"LEAK"} & set(sequences))
     assert [domain.sequence for domain in splits.newer_scop_domains(5)] == ["NEW"]
-
-
-@pytest.mark.parametrize("names", [("tiny", "base"), ("small", "tiny")])
-def test_an_unknown_model_is_refused_before_any_work(names):
-    with pytest.raises(DedalError, match="'tiny'"):
-        Trial(*names)

@@ -53,12 +53,6 @@ def distinct() -> set[str]:
     return {domain.sequence for name, domain in domains().items() if name in names}
 
 
-def structure_letters() -> dict[str, str]:
-    """Each sequence's 3Di letters."""
-    rows = (line.split() for line in islice(read_lines(locate("scop40_3di", "letters")), 1, None))
-    return {sequence.upper(): letters for _, sequence, letters in rows}
-
-
 def chains() -> list[Chain]:
     path = locate("scop40_chains", "chains")
     found = {name: Chain(name, text.upper(), {}) for name, text in entries(read_lines(path), str(path))}

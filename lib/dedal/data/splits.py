@@ -51,12 +51,6 @@ def newer_scop_domains(longest: int) -> list[scop.Domain]:
     return [domain for domain in added if domain.sequence not in found and domain.fold not in moved]
 
 
-def structure_letters() -> dict[str, str]:
-    """Of the training domains alone."""
-    training = {domain.sequence for domain in scop_domains("train").values()}
-    return {sequence: each for sequence, each in scop.structure_letters().items() if sequence in training}
-
-
 @cache
 def homstrad_families() -> dict[Split, list[Family]]:
     """Its test share validates too."""

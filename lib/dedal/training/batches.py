@@ -18,7 +18,6 @@ Inputs = Callable[[list[str], int], np.ndarray]
 class Side(NamedTuple):
     inputs: np.ndarray
     residues: Residues
-    structure: np.ndarray | None = None  # [batch, n]: 3Di letters, or -1
 
 
 class Lesson(NamedTuple):
@@ -47,6 +46,17 @@ class Batch(NamedTuple):
             part._replace(related=part.related[:, k * size : (k + 1) * size])
             for k, part in enumerate(sliced(self, size))
         ]
+
+
+def padded(states: Callable[[str], np.ndarray]) -> Inputs:
+    def inputs(sequences: list[str], length: int) -> np.ndarray:
+        found = list(map(states, sequences))
+        batch = np.zeros((len(found), length, *found[0].shape[1:]), np.float16)
+        for row, own in zip(batch, found, strict=True):
+            row[: len(own)] = own
+        return batch
+
+    return inputs
 
 
 def collate(

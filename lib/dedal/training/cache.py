@@ -14,6 +14,7 @@ from dedal.model.embedding import Embedder
 from dedal.runtime.caches import cache_folder
 from dedal.runtime.files import atomic, fingerprint, write_json
 from dedal.runtime.progress import bar
+from dedal.training.batches import padded
 
 FORMAT = 2
 SEQUENCES_PER_SHARD = 128
@@ -38,10 +39,7 @@ class EmbeddingCache:
         return self._states[sequence] if sequence in self._states else self._embed(sequence)
 
     def padded(self, sequences: list[str], length: int) -> np.ndarray:
-        batch = np.zeros((len(sequences), length, len(self._taps), self._config.width), np.float16)
-        for row, sequence in zip(batch, sequences, strict=True):
-            row[: len(sequence)] = self[sequence]
-        return batch
+        return padded(self.__getitem__)(sequences, length)
 
     def add(self, sequences: Iterable[str]) -> None:
         wanted = list(dict.fromkeys(sequences))

@@ -23,7 +23,6 @@ from dedal.training.trainer import Terms
 
 HIT_WEIGHT = 0.3
 RIVALS = 9  # how many the hard negatives are chosen from
-type Forms = dict[str, list[head.Factors]]
 
 
 @dataclass(frozen=True)
@@ -71,14 +70,9 @@ class Objective:
             return self.language_weight * term, {"language": term}
         keys = jax.random.split(key, 3)
         x, y = self._forms(params, keys[0], batch.x), self._forms(params, keys[1], batch.y)
-        return self._of_pairs(params, keys[2], x, y, batch)
-
-    def _of_pairs(
-        self, params: Weights, key: jax.Array, x: Forms, y: Forms, batch: Batch
-    ) -> tuple[jax.Array, Terms]:
         n, m = ((side.residues.letters >= 0).sum(axis=1) for side in (batch.x, batch.y))
         terms: Terms = {
-            task: self._alignment(head.matrices(x[task], y[task]), (n, m), batch, key)
+            task: self._alignment(head.matrices(x[task], y[task]), (n, m), batch, keys[2])
             for task in ("alignment", "hit")
             if task in x
         }
@@ -137,16 +131,15 @@ class Objective:
         classes = len(VOCABULARIES[encoder.vocabulary].tokens)
         return language.logits.apply(params["language"], None, classes, states[:, :, 0])
 
-    def _forms(self, params: Weights, key: jax.Array, side: Side) -> Forms:
-        return self._features(params, key, side).forms
-
-    def _features(self, params: Weights, key: jax.Array, side: Side) -> head.Features:
+    def _forms(self, params: Weights, key: jax.Array, side: Side) -> dict[str, list[head.Factors]]:
         config, states, keys = self.model, side.inputs, jax.random.split(key)
         if "encoder" in params:
             states = residue_states.apply(
                 params["encoder"], keys[0], config.encoder, config.head.taps, states, self.how
             )
-        return networks.features.apply(params["head"], keys[1], config.head, states, side.residues, True)
+        return networks.features.apply(
+            params["head"], keys[1], config.head, states, side.residues, True
+        ).forms
 
 
 def _take(form: Gaps, first: np.ndarray, second: Array) -> Gaps:

@@ -59,35 +59,6 @@ def draw(split: splits.Split, draws: Draws, seed: int) -> list[Example]:
     return [example.shorter_first() for example in examples]
 
 
-def bare(
-    longest: int, longest_in_validation: int
-) -> tuple[list[Example], list[Example], dict[str, list[tuple[str, str]]]]:
-    """Training and validation pairs with no flanks; and each training clan's members, by family."""
-    rng, clans = np.random.default_rng(0), defaultdict[str, list[tuple[str, str]]](list)
-    parts: dict[splits.Split, list[Example]] = {"train": [], "validation": []}
-    for split, count in zip(
-        parts, (Draws.implied, round(Draws.implied * Draws.validation_share)), strict=True
-    ):
-        parts[split] = [e for e in _scop(split, 2, rng) if e.kind == "scop"]
-        parts[split] += implied(parts[split], count, rng)
-        for family in splits.homstrad_families()[split]:
-            parts[split] += family_pairs(
-                "homstrad", family, dict.fromkeys(_choose(family, 4, rng), ("", "")), set()
-            )
-    for split in parts:
-        for family in splits.pfam_families("pfam_derived")[split]:
-            two = _choose(family, 2, rng)
-            if max(len(family.sequence(member)) for member in two) <= longest:
-                parts[split] += family_pairs("pfam", family, dict.fromkeys(two, ("", "")), set())
-                if split == "train":
-                    clans[family.clan] += [(family.name, family.sequence(member)) for member in two]
-    training, validation = (
-        [e.shorter_first() for e in part if e.longer <= most]
-        for part, most in zip(parts.values(), (longest, longest_in_validation), strict=True)
-    )
-    return training, validation, clans
-
-
 def _scop(split: splits.Split, flanked: int, rng: np.random.Generator) -> list[Example]:
     domains = {k: d for k, d in splits.scop_domains(split).items() if len(d.sequence) <= MAX_LENGTH}
     references = [r for r in splits.scop_references(split) if {r.query_id, r.target_id} <= domains.keys()]

@@ -14,7 +14,7 @@ from dedal.experiments.shipped.mixture import Mixture
 from dedal.experiments.shipped.validation import States
 from dedal.model.checkpoint import Model
 from dedal.training import trainer
-from dedal.training.batches import Batch, collate
+from dedal.training.batches import Batch, collate, padded
 from dedal.training.buckets import Bucketed
 from dedal.training.profile import ProfileObjective
 
@@ -79,16 +79,10 @@ def with_profile(
     start, trunk = objective.initialize(jax.random.key(seed)), model.params["head"]["trunk"]
     start["profile"]["trunk"] = trunk
 
-    def padded(queries: list[str], length: int) -> np.ndarray:
-        batch = np.zeros(
-            (len(queries), length, len(model.config.head.taps), model.config.encoder.width), "f2"
-        )
-        for row, query in zip(batch, queries, strict=True):
-            row[: len(query)] = states(query)
-        return batch
-
     def batch(chosen: list[Example], length: int, rng: np.random.Generator) -> Batch:
-        return collate(chosen, length, length, padded, y_inputs=lambda some, _: np.zeros((len(some), 0), "f"))
+        return collate(
+            chosen, length, length, padded(states), y_inputs=lambda some, _: np.zeros((len(some), 0), "f")
+        )
 
     mixture, schedule = Mixture(examples, MIX, settings.buckets), settings.schedule
     batches = Bucketed(mixture.draw, lambda e: e.longer, batch, settings.buckets, schedule, [seed])

@@ -1,121 +1,140 @@
-"""What a teacher's labels and 3Di letters are worth to a model's alignments, over several seeds."""
+"""Gives a trained model a second head for its alignments, which learns from a better model's."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 
-import jax
 import numpy as np
-import pandas as pd
 
 from dedal.data import splits
-from dedal.data.examples import NO_PAIRS, Example
-from dedal.errors import DedalError
-from dedal.experiments.shipped import draws, ingredients, recipes
+from dedal.data.examples import MAX_LENGTH, NO_PAIRS, Example
+from dedal.experiments.shipped import draws
+from dedal.experiments.shipped.draws import Draws
 from dedal.experiments.shipped.mixture import Mixture
 from dedal.experiments.shipped.validation import Validator
-from dedal.model import checkpoint
 from dedal.model.checkpoint import Model
-from dedal.runtime.files import fingerprint, write_json
-from dedal.training import runs, teaching, trainer
-from dedal.training.batches import Batch, collate
+from dedal.model.head import aligning_part
+from dedal.model.weights import Weights
+from dedal.training import trainer
+from dedal.training.batches import Batch, collate, padded
 from dedal.training.buckets import Bucketed
+from dedal.training.teaching import TaughtObjective, Teacher
 
-VARIANTS = {
-    "neither": (False, False),
-    "model-labelled pairs": (True, False),
-    "3Di letters": (False, True),
-    "both": (True, True),
+# The first three kinds have no reference, and only the teacher labels them.
+MIX = {
+    "superfamily": 0.36,
+    "fold": 0.07,
+    "clan": 0.05,
+    "scop": 0.18,
+    "implied": 0.06,
+    "flanked": 0.07,
+    "homstrad": 0.03,
+    "pfam": 0.11,
+    "copy": 0.04,
+    "peptide": 0.03,
 }
-REFERENCES = {"scop": 0.3, "implied": 0.12, "homstrad": 0.05, "pfam": 0.12}
-UNLABELLED = {"superfamily": 0.4, "clan": 0.15}
-PAIRS_PER_SEQUENCE, LONGEST_IN_VALIDATION = 8, 304
-
-
-def unlabelled(kind: str, groups: Iterable[tuple[str, Sequence[tuple[str, str]]]]) -> list[Example]:
-    """Random pairs within each group, whose members are a name and a sequence. Their names must differ."""
-    rng, found = np.random.default_rng(0), []
-    for group, members in groups:
-        for i, j in rng.integers(len(members), size=(PAIRS_PER_SEQUENCE * len(members), 2)):
-            (first, x), (second, y) = members[i], members[j]
-            if first != second and x != y:
-                found.append(Example(kind, group, x, y, NO_PAIRS, True).shorter_first())
-    return found
+LONGEST_TAUGHT, LONGEST_NEWER, PAIRS_PER_SEQUENCE = 304, 208, 4
+PAIRS_PER_GROUP = 40  # in validation
+type Groups = Mapping[tuple[str, str, str], Sequence[str]]  # by kind, fold or clan, and name
 
 
 @dataclass(frozen=True)
-class Trial:
-    student: str
+class Settings:
     teacher: str
-
-    def __post_init__(self) -> None:
-        if self.student not in (names := checkpoint.shipped_names()):
-            raise DedalError(f"the student must be one of {', '.join(names)}, not {self.student!r}")
-        checkpoint.find(self.teacher)
-
-    @cached_property
-    def _examples(self) -> tuple[list[Example], list[Example]]:
-        training, validation, clans = draws.bare(ingredients.LONGEST, LONGEST_IN_VALIDATION)
-        superfamilies = defaultdict(list)
-        for d in *splits.scop_domains("train").values(), *splits.newer_scop_domains(ingredients.LONGEST):
-            if len(d.sequence) <= ingredients.LONGEST:
-                superfamilies[d.fold, d.superfamily].append((d.sequence, d.sequence))
-        training += unlabelled("superfamily", ((fold, each) for (fold, _), each in superfamilies.items()))
-        return training + unlabelled("clan", clans.items()), validation
-
-    @cached_property
-    def _teacher(self) -> teaching.Teacher:
-        model = checkpoint.load(checkpoint.find(self.teacher))
-        return teaching.Teacher(model, recipes.encoder_inputs(model.config, [self._examples[0]], np.inf)[1])
-
-    def run(self, variant: str, seed: int, root: Path) -> dict[str, float]:
-        """Mean F1 on validation pairs, with the default decoder."""
-        (taught, structures), (training, validation) = VARIANTS[variant], self._examples
-        recipe = ingredients.variants(recipes.recipe(self.student, seed=seed))["the recipe"]
-        recipe = replace(recipe, mix=REFERENCES | UNLABELLED if taught else REFERENCES)
-        settings = {
-            "recipe": repr(recipe),
-            "teacher": taught and checkpoint.load(checkpoint.find(self.teacher)).id,
-            "structures": structures,
-            "examples": fingerprint([(e.x, e.y) for e in training + validation]),
-        }
-        with runs.open_run(root, "teaching", settings) as folder:
-            if not (folder / "result.json").exists():
-                write_json(folder / "result.json", self._trained(recipe, taught, structures, folder))
-        return json.loads((folder / "result.json").read_text())
-
-    def _trained(
-        self, recipe: recipes.Recipe, taught: bool, structures: bool, folder: Path
-    ) -> dict[str, float]:
-        training, validation = self._examples
-        inputs, states = recipes.encoder_inputs(recipe.model, [validation, training], np.inf)
-        letters = splits.structure_letters() if structures else {}
-
-        def batch(chosen: list[Example], length: int, rng: np.random.Generator) -> Batch:
-            made, xs, ys = (
-                collate(chosen, length, length, inputs),
-                [e.x for e in chosen],
-                [e.y for e in chosen],
-            )
-            made = teaching.with_structures(made, xs, ys, letters) if structures else made
-            return self._teacher.labelled(made, xs, ys) if taught else made
-
-        draw = Mixture(training, recipe.mix, recipe.buckets).draw
-        batches = Bucketed(draw, lambda e: e.longer, batch, recipe.buckets, recipe.schedule, [recipe.seed])
-        objective = teaching.TaughtObjective(recipe.model, homology_weight=0)
-        start = objective.initialize(jax.random.key(recipe.seed)) | recipes.start(recipe, training, states)
-        params = trainer.fit(objective, start, batches, recipe.schedule, folder, recipe.seed)
-        trained = Model(recipe.model, {"head": params["head"]})
-        return Validator(trained, validation, states, ingredients.PAIRS_PER_GROUP).alignment().to_dict()
-
-
-def measure(student: str, teacher: str, seeds: Iterable[int], root: Path) -> pd.DataFrame:
-    trial = Trial(student, teacher)
-    return pd.DataFrame(
-        {"variant": variant, "seed": seed, **trial.run(variant, seed, root)}
-        for seed in seeds
-        for variant in VARIANTS
+    members: int = 8  # of each superfamily or clan, since the teacher's embeddings cost the most
+    steps: int = 1200
+    references: Draws = Draws(  # noqa: RUF009 (immutable)
+        pfam_families=300, pfam_members=4, homstrad_members=4, flanked_domains=500, copies=400, peptides=1500
     )
+    buckets: tuple[int, ...] = (96, 144, 208, LONGEST_TAUGHT, MAX_LENGTH)
+
+    @property
+    def schedule(self) -> trainer.Schedule:
+        return trainer.Schedule(self.steps, 16, 2e-3, 30, "linear", 0.05, muon=True, checkpoint_every=400)
+
+
+def draw(settings: Settings, source: str, structures: bool) -> tuple[list[Example], list[Example]]:
+    """The training and validation examples."""
+    sizes = replace(settings.references, families=source, structures=structures)
+    fewer = replace(sizes, pfam_families=sizes.pfam_families // 3)
+    training, validation = (
+        [e for e in examples if e.kind in MIX and e.longer <= settings.buckets[-1]]
+        for examples in (draws.draw("train", sizes, 0), draws.draw("validation", fewer, 0))
+    )
+    return training + list(unlabelled(_groups(source, structures, settings.members))), validation
+
+
+def _groups(source: str, structures: bool, members: int) -> Groups:
+    found = defaultdict(list)
+    for family in splits.pfam_families(source)["train"]:
+        found["clan", family.clan, family.clan].append(family.sequence(next(iter(family.rows))))
+    if structures:
+        for d in *splits.scop_domains("train").values(), *splits.newer_scop_domains(LONGEST_NEWER):
+            found["superfamily", d.fold, d.superfamily].append(d.sequence)
+    rng, chosen = np.random.default_rng(0), {}
+    for key, sequences in found.items():
+        if len(short := [s for s in dict.fromkeys(sequences) if len(s) <= LONGEST_TAUGHT]) > 1:
+            chosen[key] = [short[k] for k in rng.permutation(len(short))[:members]]
+    return chosen
+
+
+def unlabelled(groups: Groups) -> Iterator[Example]:
+    """All pairs within each group, and some between the superfamilies of each fold."""
+    rng, folds = np.random.default_rng(0), defaultdict[str, list[tuple[str, str]]](list)
+    for (kind, group, name), members in groups.items():
+        yield from (
+            Example(kind, group, *two, NO_PAIRS, True).shorter_first() for two in combinations(members, 2)
+        )
+        if kind == "superfamily":
+            folds[group] += [(name, member) for member in members]
+    for fold, named in folds.items():
+        for i, j in rng.integers(len(named), size=(PAIRS_PER_SEQUENCE * len(named), 2)):
+            if named[i][0] != named[j][0]:
+                yield Example("fold", fold, named[i][1], named[j][1], NO_PAIRS, None).shorter_first()
+
+
+def for_the_teacher(examples: list[Example]) -> list[str]:
+    """The sequences that it reads. It also labels the pairs of these that have a reference."""
+    return list(dict.fromkeys(s for e in examples if not len(e.pairs) for s in (e.x, e.y)))
+
+
+def taught(
+    model: Model,
+    states: Callable[[str], np.ndarray],
+    teacher: Teacher,
+    training: list[Example],
+    validation: list[Example],
+    settings: Settings,
+    folder: Path,
+    seed: int,
+) -> Model:
+    """The second head starts as a copy of the first, which stays as it is."""
+
+    def batch(chosen: list[Example], length: int, rng: np.random.Generator) -> Batch:
+        return teacher.labelled(collate(chosen, length, length, padded(states)), chosen)
+
+    mixture, schedule = Mixture(training, MIX, settings.buckets), settings.schedule
+    batches = Bucketed(mixture.draw, lambda e: e.longer, batch, settings.buckets, schedule, [seed])
+    config = replace(model.config, head=model.config.head.for_alignment())
+    objective, start = TaughtObjective(config, homology_weight=0), aligning_part(model.params["head"])
+
+    def validator(params: Weights) -> Validator:
+        return Validator(
+            replace(model, params=model.params | {"tuned": params["head"]}),
+            validation,
+            states,
+            PAIRS_PER_GROUP,
+        )
+
+    trained = trainer.fit(
+        objective,
+        {"head": start},
+        batches,
+        schedule,
+        folder,
+        seed,
+        lambda params: validator(params).alignment().to_dict(),
+    )
+    return validator(trained).model
