@@ -289,7 +289,7 @@ def students(context: Context, output: str = "outputs/students") -> None:
 
 @task(help={"families": "auto, pfam_derived or pfam_seed", "ship": "replace the package's own weights"})
 def retrain(context: Context, model: str = "base", families: str = "auto", ship: bool = False) -> None:
-    """Train small, base or large again, into outputs/laptop/. Run it again to resume."""
+    """Train small, base, large or xlarge, into outputs/laptop/. Run it again to resume."""
     run(context, "15", [f"recipe={model}", "profile=laptop", f"families={families}", f"ship={ship}"])
 
 

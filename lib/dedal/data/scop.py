@@ -23,8 +23,8 @@ class Chain(NamedTuple):
     places: dict[str, slice]  # of its SCOP40 domains
 
 
-def domains(release: str = "scop40") -> dict[str, Domain]:
-    path = locate(release, "domains")
+def domains() -> dict[str, Domain]:
+    path = locate("scop40", "domains")
     found = {}
     for header, sequence in entries(read_lines(path), str(path)):
         name, family = header.split("/")

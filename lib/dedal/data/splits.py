@@ -38,19 +38,6 @@ def scop_references(split: Split) -> list[Reference]:
     return scop.references(scop_domains(split))
 
 
-def newer_scop_domains(longest: int) -> list[scop.Domain]:
-    """What SCOPe 2.08 adds to the training folds. Needs the benchmarks."""
-    benchmarks.sequences()  # raises if they are missing
-    old, new = scop.domains(), scop.domains("scope208")
-    known = {domain.sequence for domain in old.values()}
-    added = [d for name, d in new.items() if name not in old and d.sequence not in known]
-    added = [d for d in added if split_of(d.fold) == "train" and len(d.sequence) <= longest]
-    # A fold that has taken in a held-out domain is held out too.
-    moved = {new[name].fold for name in old.keys() & new.keys() if split_of(old[name].fold) != "train"}
-    found = leaking(domain.sequence for domain in added)
-    return [domain for domain in added if domain.sequence not in found and domain.fold not in moved]
-
-
 @cache
 def homstrad_families() -> dict[Split, list[Family]]:
     """Its test share validates too."""

@@ -28,7 +28,7 @@ class Model:
     config: ModelConfig
     # Under "head", "encoder" unless that is ESM-2 as it came, "language", and "search" if it has E-values.
     # "profile" is for a search without an index.
-    # Once it is taught or fine-tuned, "tuned" is a second head, which gives the alignments.
+    # Once it is fine-tuned, "tuned" is a second head, which gives the alignments.
     params: Weights
 
     @cached_property

@@ -18,7 +18,6 @@ from dedal.bio.sequences import STANDARD, blosum62, letter_codes, uninformative
 from dedal.dp.forms import Array, LowRank, namespace
 from dedal.model.config import HeadConfig
 from dedal.model.layers import Layers, neighbourhoods, softplus
-from dedal.model.weights import Modules
 
 Task = Literal["alignment", "homology"]
 FEWEST_CELLS = 1000  # equation 2 is fitted on larger pairs, and below this would reward shortness alone
@@ -160,11 +159,6 @@ def _blosum_factors() -> tuple[np.ndarray, np.ndarray]:
     table = np.zeros((26, len(STANDARD)), np.float32)
     table[letter_codes(STANDARD)] = vectors * np.sqrt(abs(spectrum))
     return table, np.sign(spectrum)
-
-
-def aligning_part(weights: Modules) -> Modules:
-    """What a head needs under `HeadConfig.for_alignment`."""
-    return {name: each for name, each in weights.items() if name.startswith(("trunk", "alignment"))}
 
 
 def classifier(layers: Layers) -> Float[Array, " 3"]:

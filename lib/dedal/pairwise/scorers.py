@@ -97,14 +97,8 @@ class LearnedScorer(_Preparing):
     def on(self, device: jax.Device | None) -> LearnedScorer:
         return LearnedScorer(self.model, self._esm_folder, device=device)
 
-    def first_head_only(self) -> LearnedScorer:
-        """Quicker, where no alignment is wanted."""
-        alone = copy(self)
-        alone._tuned = None
-        return alone
-
     def embed(self, sequence: str) -> np.ndarray:
-        return np.asarray(self.first_head_only()._features(sequence, self._pieces(sequence))[0].embedding[0])
+        return np.asarray(self._features(sequence, self._pieces(sequence))[0].embedding[0])
 
     @property
     def arithmetic(self) -> str:
@@ -138,7 +132,8 @@ class LearnedScorer(_Preparing):
         states = np.asarray(self.states(piece), np.float32)
         features = self._head(piece, states)
         if self._tuned:
-            features.forms["alignment"] = self._tuned(piece, states).forms["alignment"]
+            own = self._tuned(piece, states)
+            features = own._replace(forms=features.forms | {"alignment": own.forms["alignment"]})
         return features, states
 
     def matrices(self, x: Embedded, y: Embedded, task: head.Task = "alignment") -> head.Parameters:

@@ -169,7 +169,7 @@ def _embed(
         return codes.checksum(sequences.residues(k)).to_bytes(4, "little")
 
     def encode(k: int) -> tuple[bytes, ...]:
-        codes = codec.encode(scorers[k % len(scorers)].first_head_only().prepare(sequences[k].sequence))
+        codes = codec.encode(scorers[k % len(scorers)].prepare(sequences[k].sequence))
         return codes.residues.tobytes(), codes.vectors.tobytes(), checksum(k, codes)
 
     with ExitStack() as stack:

@@ -56,7 +56,7 @@ class KeptCodes:
             raise
 
     def _encode(self, sequence: str) -> Codes:
-        return self._codec.encode(self._scorer.first_head_only().prepare(sequence))
+        return self._codec.encode(self._scorer.prepare(sequence))
 
     def _row(self, sequence: str) -> tuple[bytes, bytes, bytes, int]:
         codes = self._known[sequence]

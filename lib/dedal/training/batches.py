@@ -7,7 +7,6 @@ import numpy as np
 
 from dedal.bio.pairing import to_partners
 from dedal.data.examples import Example
-from dedal.dp.forms import Array
 from dedal.model.head import Residues
 from dedal.training.buckets import sliced
 
@@ -20,20 +19,12 @@ class Side(NamedTuple):
     residues: Residues
 
 
-class Lesson(NamedTuple):
-    """What another model makes of each pair."""
-
-    shares: np.ndarray  # [batch]: how much it counts, in place of the reference
-    uses: list[Array]  # the gradient of its score in S, O and E: how often its paths gain each cell
-
-
 class Batch(NamedTuple):
     x: Side
     y: Side
     partners: np.ndarray  # [batch, n]; all -1 if no alignment is known
     open_ends: np.ndarray  # [batch]
     related: np.ndarray  # [batch, batch]: x[i] with y[j] is 1 if homologous, 0 if not, -1 if unknown
-    lesson: Lesson | None = None
 
     @property
     def weight(self) -> float:

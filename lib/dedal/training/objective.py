@@ -115,7 +115,7 @@ class Objective:
     ) -> jax.Array:
         S, O, E = matrices
         known = (batch.partners >= 0).any(axis=1)
-        S, lengths = without_open_ends(S, batch), (lengths[0] * known, lengths[1])
+        S, lengths = _without_open_ends(S, batch), (lengths[0] * known, lengths[1])
         if self.loss == "crf":
             losses = dp.crf_loss(batch.partners, S, O, E, lengths, self.tau)
         else:
@@ -146,7 +146,7 @@ def _take(form: Gaps, first: np.ndarray, second: Array) -> Gaps:
     return replace(form, x=form.x[first], y=form.y[second]) if isinstance(form, dp.LowRank) else form
 
 
-def without_open_ends(S: dp.LowRank, batch: Batch) -> dp.LowRank:
+def _without_open_ends(S: dp.LowRank, batch: Batch) -> dp.LowRank:
     """Two homologs' own flanks may align too. Forbidding those cells leaves them neither right nor wrong."""
 
     def outside(first: Array, last: Array, length: int) -> Array:

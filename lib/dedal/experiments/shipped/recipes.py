@@ -1,7 +1,7 @@
 """How the shipped models are trained: their settings, and running them."""
 
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 from dedal.data import pfam
 from dedal.data.examples import MAX_LENGTH, Example
 from dedal.errors import DedalError
-from dedal.experiments.shipped import draws, profiling, searching, teaching
+from dedal.experiments.shipped import draws, profiling, searching
 from dedal.experiments.shipped.draws import Draws
 from dedal.experiments.shipped.mixture import Mixture
 from dedal.experiments.shipped.validation import States, Validator
@@ -24,6 +24,7 @@ from dedal.model.config import (
     ESM2_8M,
     ESM2_35M,
     ESM2_150M,
+    ESM2_650M,
     EncoderConfig,
     ModelConfig,
 )
@@ -38,10 +39,9 @@ from dedal.training.batches import Batch, Inputs, collate
 from dedal.training.buckets import Bucketed
 from dedal.training.cache import EmbeddingCache
 from dedal.training.objective import Objective
-from dedal.training.teaching import Teacher
 
 CACHE_GB = 14
-PARTS = "profile", "codes", "statistic", "alignment"  # which are fitted last
+PARTS = "profile", "codes", "statistic"  # of a search, which are fitted last
 UNFINISHED = "before search"
 MIX = {
     "scop": 0.30,
@@ -69,7 +69,6 @@ class Recipe:
     homology_weight: float = 10.0
     buckets: tuple[int, ...] = (96, 144, 208, 304, MAX_LENGTH)  # longer pairs are left out
     profile: profiling.Settings = profiling.Settings()  # noqa: RUF009 (immutable)
-    taught: teaching.Settings | None = None
 
     @property
     def objective(self) -> Objective:
@@ -107,12 +106,9 @@ RECIPES = {
         ModelConfig(ESM2_8M, replace(_HEAD, taps=(3, 5, 6), width=192)),
         Draws(),
         _schedule(1200),
-        taught=teaching.Settings("large"),
     ),
-    "base": Recipe(
-        "base", ModelConfig(ESM2_35M, _HEAD), Draws(), _schedule(2000), taught=teaching.Settings("large")
-    ),
-    # Its embeddings cost the most, so it draws fewer sequences.
+    "base": Recipe("base", ModelConfig(ESM2_35M, _HEAD), Draws(), _schedule(2000)),
+    # The larger the encoder, the more its embeddings cost, and the fewer sequences are drawn.
     "large": Recipe(
         "large",
         ModelConfig(ESM2_150M, replace(_HEAD, taps=(15, 23, 30))),
@@ -127,6 +123,22 @@ RECIPES = {
         ),
         _schedule(1600),
         profile=profiling.Settings(domains=2000, families=500, steps=800),
+    ),
+    "xlarge": Recipe(
+        "xlarge",
+        ModelConfig(ESM2_650M, replace(_HEAD, taps=(17, 25, 33))),
+        Draws(
+            pfam_families=300,
+            pfam_members=4,
+            homstrad_members=4,
+            superfamily_members=4,
+            flanked_domains=400,
+            copies=400,
+            peptides=1500,
+            decoys=200,
+        ),
+        _schedule(1600),
+        profile=profiling.Settings(domains=2000, families=300, steps=800),
     ),
     # A wiring check with no download: a tiny encoder of the paper's kind, trained from scratch on the sample.
     "smoke": Recipe(
@@ -225,7 +237,7 @@ def train(
     )
 
 
-def refit(name: str, families: str | None, root: Path, parts: Sequence[str]) -> Path:
+def refit(name: str, families: str | None, root: Path, parts: Sequence[str] = PARTS) -> Path:
     """The recipe's last steps, for a shipped model or a checkpoint of a recipe. Gives the run's folder."""
     if unknown := set(parts) - set(PARTS):
         raise DedalError(f"the parts are {', '.join(PARTS)}, and not {min(unknown)!r}")
@@ -233,8 +245,6 @@ def refit(name: str, families: str | None, root: Path, parts: Sequence[str]) -> 
     alike = (key for key, each in RECIPES.items() if each.model.encoder == model.config.encoder)
     chosen = recipe(next(alike, "base"), families=families)
     inputs = {"model": model.id, "source": chosen.draws.families, "parts": parts, **asdict(chosen.profile)}
-    if "alignment" in parts and chosen.taught:
-        inputs |= {"taught": asdict(chosen.taught), "teacher": _teacher(chosen.taught).id}
     with runs.open_run(root, f"{chosen.name}-refit", inputs) as folder:
         _fit(model, chosen, folder, parts)
     return folder
@@ -246,13 +256,18 @@ def _fit(model: Model, recipe: Recipe, folder: Path, parts: Sequence[str]) -> No
         profiling.draw(recipe.profile, families, structures) if {"codes", "profile"} & set(parts) else []
     )
     queries = list(dict.fromkeys(example.x for example in examples))
-    states = _states(model, queries)
+    if "encoder" in model.params:
+        states: States = cache(Embedder.of(model))
+    else:
+        kept = EmbeddingCache(Embedder.of(model), np.inf)
+        kept.add(queries)
+        if "statistic" in parts:
+            kept.add(domain.sequence for part in searching.searched(structures) for domain in part)
+        states = kept.__getitem__
     if "profile" in parts:
         model = profiling.with_profile(
             model, examples, states, recipe.profile, folder / "profile", recipe.seed
         )
-    if "alignment" in parts and recipe.taught:
-        model = _taught(model, recipe, recipe.taught, folder / "alignment")
     if not hosts.is_first():
         return
     if "codes" in parts:
@@ -261,27 +276,6 @@ def _fit(model: Model, recipe: Recipe, folder: Path, parts: Sequence[str]) -> No
         model, rankings = searching.calibrated(model, states, structures, families)
         write_text(folder / "rankings.tsv", rankings.to_csv(sep="\t", index=False, float_format="%.4g"))
     model.save(folder)
-
-
-def _taught(model: Model, recipe: Recipe, settings: teaching.Settings, folder: Path) -> Model:
-    training, validation = teaching.draw(settings, recipe.draws.families, recipe.draws.structures)
-    better, read = _teacher(settings), teaching.for_the_teacher(training)
-    teacher = Teacher(better, _states(better, read), read)
-    states = _states(model, (sequence for e in training + validation for sequence in (e.x, e.y)))
-    return teaching.taught(model, states, teacher, training, validation, settings, folder, recipe.seed)
-
-
-def _teacher(settings: teaching.Settings) -> Model:
-    return checkpoint.load(checkpoint.find(settings.teacher))
-
-
-def _states(model: Model, sequences: Iterable[str]) -> Callable[[str], np.ndarray]:
-    """What ESM-2 makes of these sequences is kept on disk."""
-    if "encoder" in model.params:
-        return cache(Embedder.of(model))
-    kept = EmbeddingCache(Embedder.of(model), np.inf)
-    kept.add(sequences)
-    return kept.__getitem__
 
 
 def start(recipe: Recipe, training: list[Example], states: States) -> Weights:

@@ -48,16 +48,22 @@ def with_quantizers(model: Model, states: States, sequences: list[str]) -> Model
     return replace(model, params=model.params | {"search": model.params["search"] | fitted})
 
 
+def searched(structures: bool) -> tuple[list[Domain], list[Domain]]:
+    """The targets that the statistic is fitted on: validation domains, and training ones to distract."""
+    training = domains("train", structures)
+    some = np.random.default_rng(0).permutation(len(training))[:DISTRACTORS]
+    return domains("validation", structures), [training[k] for k in some]
+
+
 def calibrated(model: Model, states: States, structures: bool, source: str) -> tuple[Model, pd.DataFrame]:
     """On a search with validation domains, whose sensitivity it also gives. `source` is that of Pfam."""
     kept = {name: each for name, each in model.params["search"].items() if not name.endswith("_codes")}
     exact = replace(model, params=model.params | {"search": kept})  # as `Aligner` sees a pair
-    scorer, rng = LearnedScorer(exact, states=states), np.random.default_rng(0)
-    validation, training = domains("validation", structures), domains("train", structures)
+    scorer, (validation, distractors) = LearnedScorer(exact, states=states), searched(structures)
     folds = pd.Series([domain.fold for domain in validation])
     asked = folds.sample(frac=1, random_state=0).groupby(folds).head(QUERIES_PER_FOLD).index.to_numpy()
     queries = [validation[k] for k in asked]
-    targets = validation + [training[k] for k in rng.permutation(len(training))[:DISTRACTORS]]
+    targets = validation + distractors
     measures, kinship = _measure(scorer, queries, targets), sensitivity.kinship(queries, targets)
 
     related = kinship <= sensitivity.SUPERFAMILY

@@ -18,7 +18,6 @@ from dedal.experiments.shipped.mixture import Mixture
 from dedal.model import checkpoint
 from dedal.model.checkpoint import Model
 from dedal.model.embedding import Embedder
-from dedal.model.head import aligning_part
 from dedal.runtime.files import fingerprint
 from dedal.training import runs, trainer
 from dedal.training.batches import Batch, collate
@@ -81,7 +80,8 @@ def fine_tune(
         batches = Bucketed(draw, lambda example: len(example.y), padded, BUCKETS, schedule, [settings.seed])
         config = replace(model.config, head=model.config.head.for_alignment())
         objective = Objective(config, tau=config.decoding.tau, homology_weight=0)
-        start = aligning_part(model.params.get("tuned", model.params["head"]))
+        whole = model.params.get("tuned", model.params["head"])
+        start = {name: each for name, each in whole.items() if name.startswith(("trunk", "alignment"))}
         trained = trainer.fit(
             objective, {"head": start}, batches, schedule, folder, settings.seed, watch=watch
         )
