@@ -64,12 +64,12 @@ class Embedder:
         total /= weights
         return total
 
-    def many(self, sequences: Sequence[str]) -> list[np.ndarray]:
+    def many(self, sequences: Sequence[str]) -> Iterator[np.ndarray]:
         """An accelerator takes them in batches, since one alone would leave it idle."""
         if isinstance(self._whole, sixteen_bit.Encoder) or not devices.on_accelerator():
-            return list(in_order(self, sequences))
+            return in_order(self, sequences)
         found = self._whole.in_batches([s for s in sequences if len(s) <= self.config.window])
-        return [found[s] if s in found else self(s) for s in sequences]
+        return (found[s] if s in found else self(s) for s in sequences)
 
 
 def head_of[Output](

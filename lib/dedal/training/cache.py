@@ -49,12 +49,14 @@ class EmbeddingCache:
             for k in range(0, len(missing), SEQUENCES_PER_SHARD):
                 shard = missing[k : k + SEQUENCES_PER_SHARD]
                 listing = self._folder / f"{fingerprint(shard)}.json"
-                states = np.concatenate(self._embed.many(shard), dtype=np.float16)
+                each = []
+                for states in self._embed.many(shard):
+                    each.append(states.astype(np.float16))
+                    progress.update(len(states))  # a large encoder takes minutes over a shard
                 with atomic(listing.with_suffix(".npy")) as unfinished:
-                    np.save(unfinished, states)
+                    np.save(unfinished, np.concatenate(each))
                 write_json(listing, shard)
                 self._open(listing)
-                progress.update(len(states))
 
     def _open(self, listing: Path) -> None:
         shard = json.loads(listing.read_text())

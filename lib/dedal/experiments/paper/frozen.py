@@ -31,4 +31,4 @@ class FrozenStates:
 
 @cache
 def _shared(encoder: EncoderConfig) -> EmbeddingCache:
-    return EmbeddingCache(Embedder(encoder, esm.load(encoder), taps(encoder)), math.inf)
+    return EmbeddingCache(Embedder(encoder, esm.OnDisk(encoder), taps(encoder)), math.inf)

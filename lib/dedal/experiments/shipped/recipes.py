@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from dedal.data import pfam
-from dedal.data.examples import MAX_LENGTH, Example
+from dedal.data.examples import MAX_LENGTH, Example, thin
 from dedal.errors import DedalError
 from dedal.experiments.shipped import draws, profiling, searching
 from dedal.experiments.shipped.draws import Draws
@@ -205,7 +205,8 @@ def train(
     with runs.open_run(
         root, recipe.name, {"recipe": asdict(recipe), "objective": asdict(recipe.objective), "examples": data}
     ) as folder:
-        inputs, states = encoder_inputs(config, [validation, training], cache_gb)
+        scored = thin(validation)  # `Validator` reads no others
+        inputs, states = encoder_inputs(config, [scored, training], cache_gb)
 
         def validator(params: Weights) -> Validator:
             return Validator(Model(config, params), validation, states)
@@ -297,7 +298,7 @@ def ship(trained: Trained) -> None:
 def encoder_inputs(config: ModelConfig, parts: list[list[Example]], cache_gb: float) -> tuple[Inputs, States]:
     if not config.encoder.pretrained:
         return VOCABULARIES[config.encoder.vocabulary].encode, None
-    cache = EmbeddingCache(Embedder(config.encoder, esm.load(config.encoder), config.head.taps), cache_gb)
+    cache = EmbeddingCache(Embedder(config.encoder, esm.OnDisk(config.encoder), config.head.taps), cache_gb)
     for part in parts:
         cache.add(sequence for example in part for sequence in (example.x, example.y))
     return cache.padded, cache.__getitem__
