@@ -124,9 +124,10 @@ RECIPES = {
         _schedule(1600),
         profile=profiling.Settings(domains=2000, families=500, steps=800),
     ),
+    # With the widest input and the fewest sequences, it overfits soonest.
     "xlarge": Recipe(
         "xlarge",
-        ModelConfig(ESM2_650M, replace(_HEAD, taps=(17, 25, 33))),
+        ModelConfig(ESM2_650M, replace(_HEAD, taps=(17, 25, 33), dropout=0.35)),
         Draws(
             pfam_families=300,
             pfam_members=4,
@@ -137,7 +138,7 @@ RECIPES = {
             peptides=1500,
             decoys=200,
         ),
-        _schedule(1600),
+        _schedule(800),
         profile=profiling.Settings(domains=2000, families=300, steps=800),
     ),
     # A wiring check with no download: a tiny encoder of the paper's kind, trained from scratch on the sample.
@@ -264,6 +265,7 @@ def _fit(model: Model, recipe: Recipe, folder: Path, parts: Sequence[str]) -> No
         kept.add(queries)
         if "statistic" in parts:
             kept.add(domain.sequence for part in searching.searched(structures) for domain in part)
+            kept.add(s for pair in searching.decoy_pairs(structures, families) for s in (pair.x, pair.y))
         states = kept.__getitem__
     if "profile" in parts:
         model = profiling.with_profile(

@@ -7,6 +7,7 @@ import pandas as pd
 
 from dedal.bio.sequences import uninformative
 from dedal.data import hard_cases, scop, splits
+from dedal.data.examples import Example
 from dedal.data.scop import Domain
 from dedal.evaluation import sensitivity
 from dedal.experiments.shipped import projection
@@ -55,6 +56,14 @@ def searched(structures: bool) -> tuple[list[Domain], list[Domain]]:
     return domains("validation", structures), [training[k] for k in some]
 
 
+def decoy_pairs(structures: bool, source: str) -> list[Example]:
+    """Unrelated pairs that look alike. `source` is that of Pfam."""
+    validation = domains("validation", structures)
+    membranes = hard_cases.membrane_domains(f for part in splits.pfam_families(source).values() for f in part)
+    made = hard_cases.Cases(validation, membranes, min(DECOYS, len(validation)))
+    return made.shuffled() + made.reversed() + made.membranes()
+
+
 def calibrated(model: Model, states: States, structures: bool, source: str) -> tuple[Model, pd.DataFrame]:
     """On a search with validation domains, whose sensitivity it also gives. `source` is that of Pfam."""
     kept = {name: each for name, each in model.params["search"].items() if not name.endswith("_codes")}
@@ -73,9 +82,7 @@ def calibrated(model: Model, states: States, structures: bool, source: str) -> t
     sure = np.array([domain.sequence in distinct for domain in targets])
     unrelated = (kinship == sensitivity.UNRELATED) & sure & sure[asked, None]
 
-    membranes = hard_cases.membrane_domains(f for part in splits.pfam_families(source).values() for f in part)
-    made = hard_cases.Cases(validation, membranes, min(DECOYS, len(validation)))
-    pairs = made.shuffled() + made.reversed() + made.membranes()
+    pairs = decoy_pairs(structures, source)
     decoys = in_order(lambda e: scorer.measure(scorer.prepare(e.x), scorer.prepare(e.y)), pairs)
     fitted = calibrate(
         measures[:, related], shares / shares.sum(), measures[:, unrelated], np.array(list(decoys)).T
