@@ -295,7 +295,7 @@ def retrain(context: Context, model: str = "base", families: str = "auto", ship:
 
 @task(
     help={
-        "model": "small, base, large, or a checkpoint folder of one of their recipes",
+        "model": "small, base, large, xlarge, or a checkpoint folder of one of their recipes",
         "parts": "some of profile, codes and statistic, with commas between",
         "families": "auto, pfam_derived or pfam_seed",
         "ship": "replace the package's own weights",

@@ -21,10 +21,11 @@ Esm = Annotated[Path | None, Option(help="A folder with ESM-2's model.safetensor
 Progress = Annotated[bool, Option(help="Show a progress bar on long work.")]
 Folder = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
 PairModel = Annotated[
-    str, Option(help="small, base, large, a checkpoint folder, or a matrix such as BLOSUM62.")
+    str, Option(help="small, base, large, xlarge, a checkpoint folder, or a matrix such as BLOSUM62.")
 ]
 IndexModel = Annotated[
-    str | None, Option(help="small, base, large or a checkpoint folder.  [default: the index's own, or base]")
+    str | None,
+    Option(help="small, base, large, xlarge or a checkpoint folder.  [default: the index's own, or base]"),
 ]
 SkipInvalid = Annotated[
     bool, Option("--skip-invalid", help="Leave out records that are no protein, such as DNA, and list them.")
@@ -139,8 +140,8 @@ def search(
     model: Annotated[
         str | None,
         Option(
-            help="small, base, large or a checkpoint folder. An index needs it only if its checkpoint "
-            "has moved.  [default: the index's own, or base]"
+            help="small, base, large, xlarge or a checkpoint folder. An index needs it only if its "
+            "checkpoint has moved.  [default: the index's own, or base]"
         ),
     ] = None,
     esm: Esm = None,
